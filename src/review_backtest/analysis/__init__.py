@@ -1,0 +1,1 @@
+"""Pure functions over records: metrics, comparison, gate and drift."""

@@ -1,0 +1,1 @@
+"""Reading and appending cases; import, tracing and mining."""

@@ -1,0 +1,67 @@
+"""`backtest/config.yaml`. Every key is optional."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
+
+from review_backtest.yamlfile import Settings, key_name
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
+        raise ValueError("a reviewer's name is also a folder's: use letters, digits, '.', '_', '-'")
+    return name
+
+
+class ModelConfig(Settings):
+    """How to reach a language model."""
+
+    kind: Annotated[Literal["claude", "anthropic", "openai", "command"], AnyCase]
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    run: str | None = None
+    timeout: PositiveFloat = 300
+    max_tokens: PositiveInt = 8192
+    # Dollars for a million tokens, for the back ends that report tokens and no cost.
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+
+
+class Limits(Settings):
+    diff_bytes: PositiveInt = 2_000_000
+    review_bytes: PositiveInt = 2_000_000
+
+
+class Config(Settings):
+    repository: str | None = None
+    branch: str | None = None
+    sandbox: bool | None = None  # None is `auto`
+    # Each kind of reviewer checks its own keys.
+    reviewers: dict[Annotated[str, AfterValidator(_folder_name)], dict[str, Any]] = {}  # noqa: RUF012
+    judge: ModelConfig | None = None
+    limits: Limits = Limits()
+
+    @field_validator("sandbox", mode="before")
+    @classmethod
+    def _auto(cls, value: object) -> object:
+        word = str(value).lower()
+        if word not in ("auto", "true", "false"):
+            raise ValueError("should be auto, true or false")
+        return None if word == "auto" else word == "true"
+
+    @field_validator("reviewers")
+    @classmethod
+    def _spell_options(cls, value: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {name: {key_name(k): v for k, v in keys.items()} for name, keys in value.items()}

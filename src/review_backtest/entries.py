@@ -1,0 +1,141 @@
+"""The Markdown that cases and learnings share: `### Noun 7: title`, then `- **Field**: value`."""
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from review_backtest.errors import FileError
+from review_backtest.files import read_text
+from review_backtest.markdown import escape, unescape
+
+log = logging.getLogger(__name__)
+
+_FIELD = re.compile(
+    r"(?P<bullet>(?:[-*+•・–]|\d+[.)])\s*)??(?P<bold>\*\*|__)?(?P<name>[A-Za-z][\w -]{0,40}?)"
+    r"\s*(?:(?P=bold)\s*[:：]|[:：]\s*(?(bold)(?P=bold)))(?P<value>.*)"
+)
+_RULE = re.compile(r"([-*_=])(?:\s*\1){2,}")
+_CODE_OR_COMMENT = re.compile(r"(\\.|``.+?``|`[^`\n]+`)|<!--(?s:.*?)-->")
+
+
+@dataclass
+class Field:
+    """One field's text, and the lines that it stands on, counted from 1."""
+
+    line: int
+    end_line: int
+    lines: list[str]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines).strip()
+
+
+@dataclass
+class Entry:
+    """A numbered heading and its fields, by lower-case name."""
+
+    number: int
+    title: str
+    line: int
+    fields: dict[str, Field] = field(default_factory=dict)
+
+    def text(self, name: str) -> str:
+        return self.fields[name].text if name in self.fields else ""
+
+
+def read_entries(path: Path, noun: str, names: Collection[str]) -> list[Entry]:
+    """The entries headed `noun`. A field is any bold name, or one of `names` without bold."""
+    heading = re.compile(
+        rf"(?:#{{1,6}}\s*|(?=\*\*))[*_]*(?:test\s+)?{noun}\s*[#\[]?(?P<number>\d{{1,9}})\]?[*_]*"
+        r"(?:\s*[:：.)–—-]\s*|\s+|$)(?P<title>.*)",
+        re.IGNORECASE,
+    )
+    entries: list[Entry] = []
+    entry: Entry | None = None
+    current: Field | None = None
+    depth = 0
+    for number, raw, is_code in _lines(path, heading):
+        line = raw.strip()
+        indent = len(raw.expandtabs(4)) - len(raw.expandtabs(4).lstrip())
+        nested = current is not None and indent > depth + 1
+        if not is_code and (found := heading.fullmatch(line)):
+            title = re.sub(r"^\*\*\s+|(?<!\\)\*\*$", "", found["title"])
+            entry, current = Entry(int(found["number"]), unescape(title).strip(), number), None
+            entries.append(entry)
+        elif not is_code and not nested and re.match(r"#{1,6}\s", line):
+            entry = current = None
+        elif not is_code and not nested and _RULE.fullmatch(line):
+            current = None
+        elif not is_code and not nested and (named := _field(line, names)):
+            current, depth = Field(number, number, [unescape(named[1])]), indent
+            _attach(path, noun, entry, named[0], current, names)
+        elif current is not None:
+            current.lines.append(raw[min(indent, depth + 2) :] if is_code else unescape(line))
+            current.end_line = number if line else current.end_line
+    return entries
+
+
+def _field(line: str, names: Collection[str]) -> tuple[str, str] | None:
+    if not (found := _FIELD.fullmatch(line)):
+        return None
+    name = " ".join(re.split(r"[\s_-]+", found["name"].lower()))
+    name = name.removesuffix("s") if name.removesuffix("s") in names else name
+    if name in names or (found["bold"] and found["bullet"]):
+        return name, found["value"].strip()
+    return None
+
+
+def _attach(
+    path: Path, noun: str, entry: Entry | None, name: str, value: Field, names: Collection[str]
+) -> None:
+    if entry is None:
+        if name in names and re.search(r"\b[0-9a-fA-F]{7,}\b", value.text):
+            remedy = f"Put a heading such as '### {noun} 1: title' above it."
+            log.warning("%s:%d: '%s' belongs to no %s. %s", path, value.line, name, noun, remedy)
+    elif name in entry.fields and name in names:
+        raise FileError(
+            path,
+            value.line,
+            f"{noun} {entry.number} has a second '{name}'. Remove one, or start a new entry "
+            f"with a heading such as '### {noun} {entry.number + 1}: title'.",
+        )
+    else:
+        entry.fields[name] = value
+
+
+def _lines(path: Path, heading: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:
+    """Each line with its number and whether it is fenced code. Comments are blanked."""
+    lines = read_text(path).split("\n")
+    code: set[int] = set()
+    for token in MarkdownIt("commonmark").disable("inline").parse("\n".join(lines)):
+        start, end = token.map or (0, 0)
+        if token.type == "fence":
+            code.update(range(start, end))
+            closed = end - start > 1 and lines[end - 1].strip().startswith(token.markup)
+            if not closed and (
+                token.level == 0 or any(heading.fullmatch(x.strip()) for x in lines[start:end])
+            ):
+                problem = f"this code block hides what follows. Close it with {token.markup}."
+                raise FileError(path, start + 1, problem)
+        elif token.level == 0 and re.match(r"(?s)\s*<!--(?!.*-->)", token.content):
+            raise FileError(path, start + 1, "this comment never ends. Close it with -->.")
+    prose = "\n".join("" if index in code else line for index, line in enumerate(lines))
+    prose = _CODE_OR_COMMENT.sub(lambda m: m[1] or "\n" * m[0].count("\n"), prose)
+    for index, line in enumerate(prose.split("\n")):
+        yield index + 1, lines[index] if index in code else line, index in code
+
+
+def format_field(name: str, value: str) -> str:
+    """One field. Its text is escaped and indented, so it cannot forge a field or an entry."""
+    first, *rest = [escape(line) for line in value.strip().splitlines()] or [""]
+    return "\n".join([f"- **{name}**: {first}".rstrip(), *(f"  {x}".rstrip() for x in rest)])
+
+
+def format_entry(noun: str, number: int, title: str, fields: Mapping[str, str]) -> str:
+    lines = [format_field(name, value) for name, value in fields.items()]
+    return "\n".join([f"### {noun} {number}: {escape(title)}", *lines]) + "\n"

@@ -1,0 +1,1 @@
+"""Learnings from misses, and which cases a reviewer has already seen."""

@@ -1,0 +1,1 @@
+"""One port to language models, and a module for each back end."""

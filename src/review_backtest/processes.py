@@ -1,0 +1,130 @@
+"""Running other people's programs: with a time limit, an output limit, and nothing left behind."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+MAX_OUTPUT_BYTES = 100_000_000
+# Marks every descendant, so that one that left its process group can still be found.
+_MARK = "BACKTEST_PROCESS"
+
+_running: dict[subprocess.Popen[bytes], str] = {}
+_lock = threading.Lock()
+
+
+class ProcessError(Exception):
+    """The program did not start, or did not end by itself."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def complaint(self) -> str:
+        """The last thing that it said, for an error message."""
+        return " ".join((self.stderr.strip() or self.stdout.strip()).splitlines()[-3:])[-400:]
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    timeout: float | None = None,
+) -> Finished:
+    """Run a program without a shell, then end whatever it left running."""
+    mark = uuid.uuid4().hex
+    # Files, not pipes: a grandchild that keeps a pipe open would block the reader for ever.
+    with (
+        tempfile.TemporaryFile() as source,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        source.write(stdin)
+        source.seek(0)
+        try:
+            child = subprocess.Popen(
+                argv,
+                cwd=cwd,
+                env={**env, _MARK: mark},
+                stdin=source,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise ProcessError(f"could not start {argv[0]}: {error.strerror}") from None
+        with _lock:
+            _running[child] = mark
+        try:
+            _wait(child, timeout, (out, err))
+        except BaseException:
+            _kill_tree(child, mark)
+            raise
+        finally:
+            _kill_group(child)
+            child.wait()
+            with _lock:
+                del _running[child]
+        if child.returncode < 0:
+            raise ProcessError(f"was ended by signal {-child.returncode}")
+        return Finished(child.returncode, _text(out), _text(err))
+
+
+def stop_all() -> None:
+    """End every program that any thread is waiting for."""
+    with _lock:
+        running = list(_running.items())
+    for child, mark in running:
+        _kill_tree(child, mark)
+
+
+def _wait(
+    child: subprocess.Popen[bytes], timeout: float | None, outputs: Sequence[IO[bytes]]
+) -> None:
+    started = time.monotonic()
+    # Popen.wait(timeout) polls, which would add up to 50 ms to every measured time.
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    while waiter.is_alive():
+        waiter.join(0.1)
+        if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT_BYTES:
+            raise ProcessError(f"printed more than the limit of {MAX_OUTPUT_BYTES:,} bytes")
+        if waiter.is_alive() and timeout is not None and time.monotonic() - started > timeout:
+            raise ProcessError(f"timed out after {timeout:g} s")
+
+
+def _kill_group(child: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)
+
+
+def _kill_tree(child: subprocess.Popen[bytes], mark: str) -> None:
+    import psutil
+
+    family = []
+    with contextlib.suppress(psutil.Error):
+        family = psutil.Process(child.pid).children(recursive=True)
+    _kill_group(child)
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process in family or process.environ().get(_MARK) == mark:
+                process.kill()
+
+
+def _text(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")

@@ -1,0 +1,1 @@
+"""One Protocol, and a module for each kind of reviewer."""

@@ -1,0 +1,1 @@
+"""Scheduling trials, the review store, budgets, and snapshots of a reviewer."""

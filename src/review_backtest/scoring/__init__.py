@@ -1,0 +1,1 @@
+"""Known-bug matching, forward validation, the judge, and people's labels."""

@@ -1,0 +1,1 @@
+"""Sealed checkouts and the sandbox."""

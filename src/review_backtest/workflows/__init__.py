@@ -1,0 +1,1 @@
+"""One function for each job that chains the folders below."""

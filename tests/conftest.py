@@ -1,0 +1,18 @@
+import os
+
+import pytest
+
+from helpers import Site
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path_factory, monkeypatch):
+    """No test sees the machine's keys, model settings, proxies or home folder."""
+    for name in os.environ.keys() - {"PATH", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path / "shop")

@@ -1,0 +1,60 @@
+"""From the verdicts on a review's findings to the outcome of its trial."""
+
+from review_backtest.records import CaseResult, ScoredFinding, Trial
+
+
+def settle(case: CaseResult) -> None:
+    """Set each trial's outcome, evidence and notes. A trial that failed stays an error."""
+    for trial in case.trials:
+        if trial.error is not None:
+            trial.outcome, trial.unsure, trial.evidence = "error", False, None
+        elif case.kind == "clean":
+            _settle_clean(trial)
+        else:
+            _settle_bug(trial)
+
+
+def _settle_clean(trial: Trial) -> None:
+    serious = [index for index, finding in enumerate(trial.findings) if finding.is_serious]
+    trial.outcome = "false_alarm" if serious else "quiet"
+    trial.unsure = False
+    trial.evidence = serious[0] if serious else None
+    trial.notes = "A serious finding on a change with no known bug." if serious else ""
+
+
+def _settle_bug(trial: Trial) -> None:
+    findings = trial.findings
+    near = [index for index, finding in enumerate(findings) if finding.match != "other"]
+    trial.evidence = max(near, key=lambda index: _strength(findings[index]), default=None)
+    best = None if trial.evidence is None else findings[trial.evidence]
+    if best and _detects(best):
+        trial.outcome, trial.unsure, trial.notes = "detected", best.unsure, ""
+        return
+    trial.unsure = any(finding.unsure and finding.is_serious for finding in findings)
+    trial.outcome = "partial" if best else "missed"
+    notes = [_why_not(trial, best)]
+    if any(finding.match == "same" for finding in trial.dropped):
+        notes.append("The reviewer noticed the bug, then dropped that finding.")
+    if trial.unsure:
+        notes.append("A finding may describe the bug, but the scorer is unsure.")
+    trial.notes = " ".join(notes)
+
+
+def _detects(finding: ScoredFinding) -> bool:
+    return finding.match == "same" and finding.is_serious
+
+
+def _strength(finding: ScoredFinding) -> tuple[bool, bool, bool, bool, float]:
+    same = finding.match == "same"
+    original = finding.duplicate_of is None
+    return _detects(finding), same, same and not finding.unsure, original, finding.match_score
+
+
+def _why_not(trial: Trial, best: ScoredFinding | None) -> str:
+    if best and best.match == "same":
+        return "The review names the bug, but rates it below Important."
+    if best:
+        return "The review points at the same code, but at another problem."
+    if not trial.findings:
+        return "The review has no findings."
+    return "No finding describes the bug or points at its function."

@@ -1,0 +1,120 @@
+"""A reviewer's Markdown file, to which checks are added and from which nothing is taken."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+from review_backtest.learning.knowledge import FRONT_MATTER
+from review_backtest.learning.passages import Passages
+from review_backtest.markdown import escape, unescape
+
+HEADING = "Checks learned from backtests"
+_ITEM = re.compile(r"(\s*)(?:([-*+])|\d+[.)])\s+(\[[ xX]\] )?")
+
+
+@dataclass(frozen=True)
+class _Heading:
+    line: int
+    level: int
+    title: str
+
+
+class Checklist:
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self._lines = content.splitlines(keepends=True)
+        self._newline = b"\r\n" if b"\r\n" in content else b"\n"
+        self.readable_lines = [line.decode("utf-8-sig", "replace") for line in self._lines]
+        text = "".join(self.readable_lines)
+        # Front matter would pass for a heading. Blanking it keeps the line numbers.
+        front = FRONT_MATTER.match(text)
+        self._body = "\n" * front[0].count("\n") + text[front.end() :] if front else text
+        self._tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(self._body)
+        self._headings = [
+            _Heading(token.map[0], int(token.tag[1]), self._tokens[index + 1].content)
+            for index, token in enumerate(self._tokens)
+            if token.type == "heading_open" and token.level == 0 and token.map
+        ]
+
+    def sections(self) -> Iterator[tuple[str, str]]:
+        """The title and text of each section, but not of the document as a whole."""
+        levels = [heading.level for heading in self._headings]
+        has_title = levels[:1] == [1] and levels.count(1) == 1
+        for heading in self._headings[has_title:]:
+            yield heading.title, "".join(self.readable_lines[heading.line : self._end(heading)])
+
+    def lacking(self, checks: Sequence[str]) -> list[str]:
+        """The checks that neither the file nor an earlier one of them holds."""
+        passages = Passages({"file": self._body})
+        lacking: list[str] = []
+        for check in checks:
+            is_there = unescape(inert(check)) in unescape(self._body) or passages.find(check)
+            if not is_there and not any(Passages({"check": x}).find(check) for x in lacking):
+                lacking.append(check)
+        return lacking
+
+    def appended(self, checks: Sequence[str]) -> "Checklist":
+        """With the checks under `HEADING`, which is added at the end if it is not there."""
+        if not checks:
+            return self
+        items = [f"- {inert(check)}" for check in checks]
+        for heading in self._headings:
+            if heading.title.lower() == HEADING.lower():
+                end = self._before_blanks(self._end(heading))
+                return self._with({end: items if end > heading.line + 1 else ["", *items]})
+        gap = [""] if self._lines and self._lines[-1].strip() else []
+        return self._with({len(self._lines): [*gap, f"## {HEADING}", "", *items]})
+
+    def inserted(self, checks: Sequence[tuple[int, str]]) -> "Checklist":
+        """With each check after the block on its line. One in code or front matter is left out."""
+        additions: dict[int, list[str]] = {}
+        for line, check in checks:
+            if place := self._place(line - 1):
+                end, bullet = place
+                gap = [""] if not bullet and end not in additions else []
+                additions.setdefault(end, []).extend([*gap, f"{bullet or '- '}{inert(check)}"])
+        for end, lines in additions.items():
+            following = self.readable_lines[end] if end < len(self._lines) else ""
+            if following.strip() and not _ITEM.match(following):
+                lines.append("")
+        return self._with(additions)
+
+    def _place(self, line: int) -> tuple[int, str] | None:
+        """Where the block around a line ends and, if it is a list item, a bullet to follow it."""
+        around = [x for x in self._tokens if x.map and x.map[0] <= line < x.map[1]]
+        for token in reversed(around):
+            start, end = token.map or (0, 0)
+            if token.type == "list_item_open" and (item := _ITEM.match(self.readable_lines[start])):
+                # Under a numbered step, a bullet spares renumbering those after it.
+                bullet = item[0].replace("[x]", "[ ]") if item[2] else f"{' ' * len(item[0])}- "
+                return self._before_blanks(end), bullet
+            if token.level == 0 and token.type in ("heading_open", "paragraph_open"):
+                return end, ""
+        return None
+
+    def _end(self, heading: _Heading) -> int:
+        later = (x for x in self._headings if x.line > heading.line and x.level <= heading.level)
+        return next((x.line for x in later), len(self._lines))
+
+    def _before_blanks(self, end: int) -> int:
+        while not self._lines[end - 1].strip():
+            end -= 1
+        return end
+
+    def _with(self, additions: dict[int, list[str]]) -> "Checklist":
+        lines = list(self._lines)
+        if lines and len(lines) in additions and not lines[-1].endswith(b"\n"):
+            lines[-1] += self._newline
+        for at in sorted(additions, reverse=True):
+            lines[at:at] = [line.encode(errors="replace") + self._newline for line in additions[at]]
+        return Checklist(b"".join(lines))
+
+
+def inert(text: str) -> str:
+    """One line of Markdown with nothing that an agent would run, fill in or load."""
+    text = re.sub(r"`{2,}", "`", text)
+    # These are acted on even inside a code span or after a backslash, so escaping will not do.
+    text = re.sub(r"!(?=`)|\{(?=[{%#]|\w+\})", r"\g<0> ", escape(text))
+    return re.sub(r"@(?=\S)", "＠", re.sub(r"\$(?=[\w{])", "＄", text))

@@ -1,0 +1,195 @@
+"""A reusable check, worded without a model: a rule, what to look for, and what the fix did."""
+
+import re
+from collections.abc import Sequence
+
+from review_backtest.learning.edits import Edit, Kind
+from review_backtest.learning.patterns import shows
+from review_backtest.markdown import one_line
+from review_backtest.words import terms
+
+EXAMPLE = "Here the fix"  # opens the last sentence, the only one that is about the one bug
+_CODE_WIDTH = 90
+
+# The name of each pattern, and its rule.
+_RULES = {
+    "boundary-check": (
+        "Limits hold at their edges",
+        "Try each changed limit, index or size at zero, at the limit and one past it.",
+    ),
+    "code-symmetry": (
+        "Parallel paths stay alike",
+        "When one branch, loop or function gains a step or a test, those that handle the same "
+        "data need it too.",
+    ),
+    "state-transition": (
+        "State is current when it is read",
+        "For each stored value that the change touches, confirm that every path sets it before "
+        "it is read, and again when it goes out of date.",
+    ),
+    "null-handling": (
+        "Absent values have a path",
+        "Follow each value that can be null or absent through the changed code.",
+    ),
+    "error-handling": (
+        "Failures reach someone",
+        "Follow each failure in the changed code to the place that handles or reports it.",
+    ),
+    "resource-lifetime": (
+        "What is taken is given back",
+        "Whatever the change allocates, opens or overrides must be released or restored once on "
+        "every path, and not used afterwards.",
+    ),
+    "concurrency": (
+        "Shared data survives interleaving",
+        "Run the changed code twice at once in your head, and see what each does to shared data.",
+    ),
+    "input-validation": (
+        "Input rules match what is valid",
+        "Compare the inputs that the code accepts before and after the change: valid ones must "
+        "still pass, and invalid ones be stopped.",
+    ),
+    "api-contract": (
+        "Both sides of a call agree",
+        "Compare the types and values that the change passes, stores or returns with what the "
+        "other side expects.",
+    ),
+    "platform": (
+        "Every supported platform still works",
+        "Check the change against each supported system, version and build option.",
+    ),
+}
+
+# For each kind of edit: a name for it, what to look for, and what the fix did.
+_EDITS: dict[Kind, tuple[str, str, str]] = {
+    "guard": (
+        "A case with no branch",
+        "Look for code that runs without first testing {names}.",
+        "added the test {new}",
+    ),
+    "clause": (
+        "An incomplete condition",
+        "Look for conditions that leave out {names}.",
+        "added {new} to a condition",
+    ),
+    "unguard": (
+        "A condition that shuts out too much",
+        "Look for tests of {names} that shut out a legitimate case.",
+        "removed the test {old}",
+    ),
+    "handler": (
+        "An exception with no handler",
+        "Look for calls that can raise {names} with nothing to catch it.",
+        "added {new}",
+    ),
+    "operator": (
+        "The wrong operator",
+        "Look for the wrong operator in expressions on {names}.",
+        "changed {old} to {new}",
+    ),
+    "swap": (
+        "The wrong one of two similar values",
+        "Look for {was} where {names} is meant.",
+        "changed {old} to {new}",
+    ),
+    "insert": (
+        "An incomplete expression",
+        "Look for calls and expressions that leave out {names}.",
+        "changed {old} to {new}",
+    ),
+    "trim": (
+        "An expression that does too much",
+        "Look for {names} applied where it does not belong.",
+        "changed {old} to {new}",
+    ),
+    "call": ("A missing step", "Look for paths that lack a call to {names}.", "added {new}"),
+    "assign": ("A value left unset", "Look for paths that do not set {names}.", "added {new}"),
+    "add": ("A missing step", "Look for paths that leave out {names}.", "added {new}"),
+    "move": (
+        "A step in the wrong place",
+        "Look for code on {names} that runs too early, too late or in only one branch.",
+        "moved {new}",
+    ),
+    "remove": (
+        "A step that undoes other code",
+        "Look for uses of {names} that other code does not expect.",
+        "removed {old}",
+    ),
+}
+_NAME = re.compile(
+    r""""[^"]{1,30}"|'[^']{1,30}'|(?<![\w.])-?\d+\b|(?:\w+(?:\.|->))*([^\W\d]\w*)(\()?"""
+)
+_KEYWORDS = frozenset(
+    """and as async await catch const def defined elif else except for if ifdef ifndef in int is
+    let new not or raise rescue return self this var void while with""".split()  # noqa: SIM905
+)
+
+
+def word_check(pattern: str, edits: Sequence[Edit], about: str) -> tuple[str, str]:
+    """A learning's name and check. `about` is what people wrote on the bug and its fix."""
+    edit = main_edit(pattern, edits, about)
+    name, look, did = _EDITS[edit.kind]
+    name, rule = _RULES.get(pattern, (name, ""))
+    came, went = _names(edit.new, edit.old), _names(edit.old, edit.new)
+    names = came or went or _names(edit.statement, "") or [edit.new or edit.old]
+    if edit.kind == "swap" and not (came and went):
+        look = _EDITS["insert" if came else "trim" if went else "operator"][1]
+    shown = _listed(names[: 1 if edit.kind in ("call", "assign", "swap") else 2])
+    look = look.format(names=shown, was=_listed(went[:1]))
+    did = did.format(new=code(edit.new), old=code(edit.old))
+    place = f"{code(edit.function)} ({code(edit.path)})" if edit.function else code(edit.path)
+    return f"{name}: {shown}", f"{rule} {look} {EXAMPLE} {did} in {place}.".lstrip()
+
+
+def word_check_without_fix(pattern: str, bug: str, paths: Sequence[str]) -> tuple[str, str]:
+    """Like `word_check`, where there is no changed code to learn from."""
+    quoted = f"“{one_line(bug, 160)}”"
+    if pattern in _RULES:
+        name, rule = _RULES[pattern]
+        return name, f"{rule} {EXAMPLE} is unknown or changed no code; the bug was {quoted}."
+    place = f" to {_listed(paths[:2])}" if paths else ""
+    return one_line(bug, 80), f"Confirm that a change{place} cannot cause {quoted}."
+
+
+def general_part(check: str) -> str:
+    """A check without its example."""
+    return check.partition(f" {EXAMPLE} ")[0]
+
+
+def main_edit(pattern: str, edits: Sequence[Edit], about: str) -> Edit:
+    """The edit that best explains the fix: typical of its pattern, and spoken of by people."""
+    spoken = terms(about)
+
+    def weight(edit: Edit) -> float:
+        changed = terms(edit.new) ^ terms(edit.old)
+        is_decisive = edit.kind not in ("add", "remove", "assign", "move")
+        repeats = sum((other.new, other.old) == (edit.new, edit.old) for other in edits)
+        return (
+            3 * shows(edit, pattern)
+            + 2 * len(changed & spoken) / (len(changed) + 1)
+            + is_decisive
+            + min(repeats, 3) / 3
+            - (len(edit.new) + len(edit.old)) / (4 * _CODE_WIDTH)
+        )
+
+    return max(edits, key=weight)
+
+
+def code(text: str) -> str:
+    """A code span that the text cannot close."""
+    return "`" + one_line(text.replace("`", "'"), _CODE_WIDTH) + "`"
+
+
+def _names(source: str, other: str) -> list[str]:
+    """The names and values in some code that `other` lacks, each without its owner."""
+
+    def read(text: str) -> list[str]:
+        found = [(x[1] or x[0], "()" * bool(x[2])) for x in _NAME.finditer(text)]
+        return [name + call for name, call in found if name not in _KEYWORDS]
+
+    known = set(read(other))
+    return [name for name in dict.fromkeys(read(source)) if name not in known]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(map(code, names))

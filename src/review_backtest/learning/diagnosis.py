@@ -1,0 +1,53 @@
+"""The pattern type of each bug, and why it was missed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from review_backtest.analysis.causes import root_cause
+from review_backtest.errors import GitError
+from review_backtest.history.repository import History
+from review_backtest.learning.edits import Edit, edits_of, source_files
+from review_backtest.learning.patterns import classify
+from review_backtest.records import CaseResult
+
+
+@dataclass(frozen=True)
+class Fix:
+    """What a fix said and did. All is empty where no fix is known."""
+
+    message: str = ""
+    edits: Sequence[Edit] = ()
+    paths: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, history: History, commit: str | None) -> "Fix":
+        if commit is None:
+            return cls()
+        try:
+            diff = history.diff(commit)
+        except GitError:  # a partial clone must not cost a finished run its report
+            return cls()
+        paths = [file.path for file in source_files(diff)]
+        return cls(history.commit(commit).message, edits_of(diff), paths)
+
+    def pattern(self, title: str, description: str) -> str:
+        subject, _, body = self.message.partition("\n")
+        return classify(subject or title, f"{title}\n{description}\n{body}", self.edits)
+
+
+def diagnose(history: History, cases: Sequence[CaseResult], perspectives: Sequence[str]) -> None:
+    """Set `pattern_type` and `root_cause`. `perspectives` is empty where they are not known."""
+    for case in cases:
+        if case.hit_rate is None:
+            continue
+        case.pattern_type = Fix.read(history, case.fix_commit).pattern(case.title, case.description)
+        case.root_cause = None
+        if case.hit_rate < 1:
+            case.root_cause = root_cause(case, faulty_files(history, case), perspectives)
+
+
+def faulty_files(history: History, case: CaseResult) -> list[str]:
+    """The fixed files that the reviewer could see, else the files of the change that it saw."""
+    if fixed := [path for path in case.files if history.read(case.bug_commit, path) is not None]:
+        return fixed
+    return [file.path for file in source_files(history.diff(case.bug_commit))]

@@ -1,10 +1,11 @@
 """A reusable check, worded without a model: a rule, what to look for, and what the fix did."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 
 from review_backtest.learning.edits import Edit, Kind
 from review_backtest.learning.patterns import shows
+from review_backtest.learning.statements import names
 from review_backtest.markdown import one_line
 from review_backtest.words import terms
 
@@ -83,8 +84,8 @@ _EDITS: dict[Kind, tuple[str, str, str]] = {
         "added {new}",
     ),
     "operator": (
-        "The wrong operator",
-        "Look for the wrong operator in expressions on {names}.",
+        "The wrong operator or operand",
+        "Look for the wrong operator or operand in expressions on {names}.",
         "changed {old} to {new}",
     ),
     "swap": (
@@ -103,11 +104,11 @@ _EDITS: dict[Kind, tuple[str, str, str]] = {
         "changed {old} to {new}",
     ),
     "call": ("A missing step", "Look for paths that lack a call to {names}.", "added {new}"),
-    "assign": ("A value left unset", "Look for paths that do not set {names}.", "added {new}"),
+    "assign": ("A value left unset", "Look for paths that do not update {names}.", "added {new}"),
     "add": ("A missing step", "Look for paths that leave out {names}.", "added {new}"),
     "move": (
         "A step in the wrong place",
-        "Look for code on {names} that runs too early, too late or in only one branch.",
+        "Look for code that uses {names} too early, too late or in only one branch.",
         "moved {new}",
     ),
     "remove": (
@@ -116,25 +117,21 @@ _EDITS: dict[Kind, tuple[str, str, str]] = {
         "removed {old}",
     ),
 }
-_NAME = re.compile(
-    r""""[^"]{1,30}"|'[^']{1,30}'|(?<![\w.])-?\d+\b|(?:\w+(?:\.|->))*([^\W\d]\w*)(\()?"""
-)
-_KEYWORDS = frozenset(
-    """and as async await catch const def defined elif else except for if ifdef ifndef in int is
-    let new not or raise rescue return self this var void while with""".split()  # noqa: SIM905
-)
 
 
 def word_check(pattern: str, edits: Sequence[Edit], about: str) -> tuple[str, str]:
     """A learning's name and check. `about` is what people wrote on the bug and its fix."""
-    edit = main_edit(pattern, edits, about)
+    edit = _main_edit(pattern, edits, about)
     name, look, did = _EDITS[edit.kind]
     name, rule = _RULES.get(pattern, (name, ""))
-    came, went = _names(edit.new, edit.old), _names(edit.old, edit.new)
-    names = came or went or _names(edit.statement, "") or [edit.new or edit.old]
+    came, went = _telling(edit.came), _telling(edit.went)
     if edit.kind == "swap" and not (came and went):
         look = _EDITS["insert" if came else "trim" if went else "operator"][1]
-    shown = _listed(names[: 1 if edit.kind in ("call", "assign", "swap") else 2])
+    target = names(edit.new.partition("= ")[0]) if edit.kind in ("assign", "move") else []
+    source = edit.new or edit.old
+    shown = code([*_telling(target), *came, *went, *_telling(names(source)), source][0])
+    if edit.has_twin and edit.kind in ("clause", "guard", "call"):
+        look = f"{look.removesuffix('.')}, where similar code has it."
     look = look.format(names=shown, was=_listed(went[:1]))
     did = did.format(new=code(edit.new), old=code(edit.old))
     place = f"{code(edit.function)} ({code(edit.path)})" if edit.function else code(edit.path)
@@ -156,20 +153,22 @@ def general_part(check: str) -> str:
     return check.partition(f" {EXAMPLE} ")[0]
 
 
-def main_edit(pattern: str, edits: Sequence[Edit], about: str) -> Edit:
+def _main_edit(pattern: str, edits: Sequence[Edit], about: str) -> Edit:
     """The edit that best explains the fix: typical of its pattern, and spoken of by people."""
     spoken = terms(about)
 
+    repeats = Counter((edit.came, edit.went) for edit in edits)
+
     def weight(edit: Edit) -> float:
-        changed = terms(edit.new) ^ terms(edit.old)
-        is_decisive = edit.kind not in ("add", "remove", "assign", "move")
-        repeats = sum((other.new, other.old) == (edit.new, edit.old) for other in edits)
+        changed = terms(" ".join(edit.came + edit.went) or edit.new or edit.old)
+        # An edit that brings no name and takes none away is often only rearranging.
+        is_real = bool(edit.came or edit.went) or (edit.kind == "operator" and len(edits) < 4)
         return (
-            3 * shows(edit, pattern)
+            2 * shows(edit, pattern)
+            + 2 * is_real
             + 2 * len(changed & spoken) / (len(changed) + 1)
-            + is_decisive
-            + min(repeats, 3) / 3
-            - (len(edit.new) + len(edit.old)) / (4 * _CODE_WIDTH)
+            + (edit.kind not in ("add", "remove", "assign")) / 2
+            + (repeats[edit.came, edit.went] > 1) / 4
         )
 
     return max(edits, key=weight)
@@ -180,16 +179,10 @@ def code(text: str) -> str:
     return "`" + one_line(text.replace("`", "'"), _CODE_WIDTH) + "`"
 
 
-def _names(source: str, other: str) -> list[str]:
-    """The names and values in some code that `other` lacks, each without its owner."""
-
-    def read(text: str) -> list[str]:
-        found = [(x[1] or x[0], "()" * bool(x[2])) for x in _NAME.finditer(text)]
-        return [name + call for name, call in found if name not in _KEYWORDS]
-
-    known = set(read(other))
-    return [name for name in dict.fromkeys(read(source)) if name not in known]
+def _telling(found: Sequence[str]) -> list[str]:
+    """Names by how much they say away from their place: calls and constants, then long ones."""
+    return sorted(found, key=lambda x: (not (x.endswith("()") or x.isupper()), len(x) < 4))
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(map(code, names))
+def _listed(found: Sequence[str]) -> str:
+    return " and ".join(map(code, found))

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 from review_backtest.analysis.causes import root_cause
 from review_backtest.errors import GitError
+from review_backtest.history.diffs import FileDiff
+from review_backtest.history.paths import role
 from review_backtest.history.repository import History
-from review_backtest.learning.edits import Edit, edits_of, source_files
+from review_backtest.learning.edits import Edit, edits_of
 from review_backtest.learning.patterns import classify
 from review_backtest.records import CaseResult
+
+_MAX_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,6 @@ class Fix:
 
     message: str = ""
     edits: Sequence[Edit] = ()
-    paths: Sequence[str] = ()
 
     @classmethod
     def read(cls, history: History, commit: str | None) -> "Fix":
@@ -27,8 +30,9 @@ class Fix:
             diff = history.diff(commit)
         except GitError:  # a partial clone must not cost a finished run its report
             return cls()
-        paths = [file.path for file in source_files(diff)]
-        return cls(history.commit(commit).message, edits_of(diff), paths)
+        files = [file for file in _source_files(diff) if role(file.path) != "docs"][:_MAX_FILES]
+        edits = [edits_of(file, history.read(commit, file.path) or "") for file in files]
+        return cls(history.commit(commit).message, [edit for some in edits for edit in some])
 
     def pattern(self, title: str, description: str) -> str:
         subject, _, body = self.message.partition("\n")
@@ -50,4 +54,9 @@ def faulty_files(history: History, case: CaseResult) -> list[str]:
     """The fixed files that the reviewer could see, else the files of the change that it saw."""
     if fixed := [path for path in case.files if history.read(case.bug_commit, path) is not None]:
         return fixed
-    return [file.path for file in source_files(history.diff(case.bug_commit))]
+    return [file.path for file in _source_files(history.diff(case.bug_commit))]
+
+
+def _source_files(diff: Sequence[FileDiff]) -> list[FileDiff]:
+    """The source files of a change or, if it has none, whatever it has."""
+    return [file for file in diff if role(file.path) == "source"] or list(diff)

@@ -60,11 +60,9 @@ def generalise(
 ) -> Learning:
     """The offline draft in the model's words. Raises ModelError if they are of no use."""
     lesson = model.ask(_prompt(draft, case, fix, checklists, existing), Lesson)
-    check = one_line(lesson.check)
+    check = Leaks([case]).removed_from(one_line(lesson.check))
     if len(terms(check)) < 3 or len(check) > 1000:
-        raise ModelError("The model's check is empty, or longer than 1,000 characters.")
-    if Leaks([case]).found_in(check):
-        raise ModelError("The model's check only retells this one bug.")
+        raise ModelError("The model's check is empty, too long, or only retells this one bug.")
     return replace(
         draft,
         name=one_line(lesson.name, 100) or draft.name,

@@ -10,6 +10,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 Span = tuple[int, int]
+_Member = tuple[yaml.Node, yaml.Node, yaml.Node | None]  # a key, its value, and what holds them
 
 HASH = re.compile(r"(?<![0-9a-fA-F])[0-9a-fA-F]{7,64}(?![0-9a-fA-F])")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -23,6 +24,7 @@ _LABEL = re.compile(
     rf"(?im)^[\W\d]*?((?:{_ABOUT_A_COMMIT}[ _-]?){{1,4}})[*_ ]*"
     r"(?:[:：|]|\r?$|\W*[0-9a-f]{7,}\W*$)"
 )
+_COMMIT_SUBJECT = re.compile(r"\W*fix: (?!commit|[0-9a-f]{7})[a-z]")
 _NAMES_A_RECORD = frozenset(("id", "title", "name", "description", "summary", "subject"))
 _BLOCKS = ("list_item_open", "tr_open", "paragraph_open", "fence", "code_block", "html_block")
 
@@ -120,7 +122,7 @@ def _entry(text: str, root: _Block, found: re.Match[str]) -> Span:
 def _label(text: str, line: Span) -> str | None:
     """The name of the field on a line: empty for a bare hash, and None if it is no field."""
     words = re.sub(r"\(?https?://\S+", "", text[line[0] : line[1]])
-    if found := _LABEL.match(words):
+    if (found := _LABEL.match(words)) and not _COMMIT_SUBJECT.match(words):
         return found[1].strip().lower()
     return None if re.search(r"[^\W\d_]", HASH.sub("", words)) else ""
 
@@ -149,32 +151,39 @@ def _in_data(text: str, hashes: Sequence[re.Match[str]]) -> list[Span]:
     ]
 
 
-def _item(text: str, nodes: Sequence[yaml.Node], position: int) -> Span | None:
-    """The innermost record around a position, else the innermost item of a list or mapping."""
+def _item(text: str, roots: Sequence[yaml.Node], position: int) -> Span | None:
+    """The innermost record around a position, else the item of a list or mapping that holds it."""
     record = item = pair = None
-    parent: yaml.Node | None = None
-    members = [(node, node) for node in nodes]
-    visited = set()
-    while member := next(
-        (m for m in members if m[0].start_mark.index <= position < m[1].end_mark.index), None
-    ):
-        key, node = member
-        if id(node) in visited:
-            break
-        visited.add(id(node))
-        span = _member_span(text, key, node, parent)
-        if isinstance(node, yaml.MappingNode):
-            members = node.value
-            keys = {str(name.value).lower() for name, _ in members}
-            record = span if keys & _NAMES_A_RECORD and (parent or _is_one_record(node)) else record
-        else:
-            members = [(x, x) for x in node.value] if isinstance(node, yaml.SequenceNode) else []
+    for member in _path(roots, position):
+        _, node, parent = member
+        if isinstance(node, yaml.MappingNode) and (parent or _is_one_record(node)):
+            keys = {str(name.value).lower() for name, _ in node.value}
+            record = member if keys & _NAMES_A_RECORD else record
         if isinstance(parent, yaml.SequenceNode):
-            item = item or span
-        elif parent and (pair is None or members):
-            pair = span
-        parent = node
-    return record or item or pair
+            item = item or member
+        elif parent and (pair is None or isinstance(node, yaml.CollectionNode)):
+            pair = member
+    found = record or item or pair
+    return _member_span(text, *found) if found else None
+
+
+def _path(roots: Sequence[yaml.Node], position: int) -> Iterator[_Member]:
+    """The members that hold a position, from the outside in."""
+    members, parent = [(node, node) for node in roots], None
+    while index := bisect_right(members, position, key=lambda x: x[0].start_mark.index):
+        key, node = members[index - 1]
+        # An alias stands for a node that starts earlier, and may even hold it.
+        is_alias = parent is not None and node.start_mark.index <= parent.start_mark.index
+        if is_alias or position >= node.end_mark.index:
+            return
+        yield key, node, parent
+        members, parent = _members(node), node
+
+
+def _members(node: yaml.Node) -> list[tuple[yaml.Node, yaml.Node]]:
+    if isinstance(node, yaml.SequenceNode):
+        return [(item, item) for item in node.value]
+    return node.value if isinstance(node, yaml.MappingNode) else []
 
 
 def _is_one_record(root: yaml.MappingNode) -> bool:
@@ -190,6 +199,8 @@ def _member_span(text: str, key: yaml.Node, node: yaml.Node, parent: yaml.Node |
         return start, comma.end() if comma else node.end_mark.index
     if isinstance(parent, yaml.SequenceNode):
         start = text.rfind("-", 0, start)
-    # A block node ends where the next token starts, which may be on the next item's line.
-    content = re.sub(r"(?:\s*\n[ \t]*(?:#.*)?)*\s*\Z", "", text[start : node.end_mark.index])
-    return _whole_lines(text, start, start + len(content))
+    # A block ends where the next token starts, which may be past comments on the next item.
+    *lines, last = text[start : node.end_mark.index].split("\n")
+    while lines and last.strip()[:1] in ("", "#"):
+        last = lines.pop()
+    return _whole_lines(text, start, start + len("\n".join([*lines, last])))

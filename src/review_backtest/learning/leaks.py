@@ -7,7 +7,7 @@ from review_backtest.learning.knowledge import HASH
 from review_backtest.learning.passages import Passages, quotable, sentences, sequence
 from review_backtest.records import CaseResult
 
-_RUN = 6  # terms in a row that make a quotation
+_RUN = 5  # terms in a row that make a quotation
 _SHORTEST_TITLE = 3
 _CASE = re.compile(r"\bCase #?\d+")
 
@@ -19,8 +19,9 @@ class Leaks:
         self._texts = [part for case in cases for part in quotable(case.description)]
         self._runs: set[tuple[str, ...]] = set()
         for case in cases:
-            for text in (case.title, case.description, case.fix_subject, case.bug_subject):
-                words = sequence(text)
+            for subject in (case.fix_subject, case.bug_subject):
+                self._runs |= _runs(sequence(subject), _RUN)
+            for words in (sequence(case.title), sequence(case.description)):
                 if len(words) >= _SHORTEST_TITLE:
                     self._runs |= _runs(words, min(_RUN, len(words)))
 

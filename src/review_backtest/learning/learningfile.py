@@ -24,7 +24,7 @@ _FIELDS = {
     "Pattern type": "pattern_type",
     "Added": "added",
 }
-_KEYS = re.compile(r"<!-- case keys?: ([\w ]+) -->")
+_KEYS = re.compile(r"(?m)^[ \t]*<!-- case key: ([\w ]+) -->")
 _CODE = re.compile(r"`[^`]+`|“[^”]+”")
 _SAME_CHECK = 0.65
 _SAME_BUG = 0.7

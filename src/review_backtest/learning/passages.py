@@ -8,9 +8,8 @@ from functools import lru_cache
 
 from review_backtest.words import terms
 
-# A run of Japanese is cut at its kana, so that words keep their order. Underscores do not part
-# a word, but `terms` splits it.
-_WORD = re.compile(r"[^\W\u3040-\u309f]+")
+# Katakana, ideographs, or any other word. Hiragana is mostly grammar.
+_WORD = re.compile(r"[\u30a1-\u30fc]+|([\u3400-\u9fff]+)|[^\W\u3040-\u9fff]+")
 _CODE = re.compile(r"`([^`]+)`")
 _CJK_WRAP = re.compile(r"(?<=[\u3040-\u9fff])\s*\n[\s>]*(?=[\u3040-\u9fff])")
 _MIN_TERMS = 4  # fewer in common is a turn of phrase, and no quotation
@@ -21,8 +20,9 @@ _MAX_SENTENCES = 6
 
 
 @lru_cache(maxsize=100_000)
-def _terms_of(word: str) -> tuple[str, ...]:
-    return tuple(sorted(terms(word)))
+def _term(word: str) -> str:
+    """One term for a word, so that a long name that two texts share is not yet a quotation."""
+    return "_".join(sorted(terms(word)))
 
 
 def _positioned(text: str) -> Iterator[tuple[str, int]]:
@@ -32,7 +32,8 @@ def _positioned(text: str) -> Iterator[tuple[str, int]]:
     for word in _WORD.finditer(_CJK_WRAP.sub("", text)):
         while gaps and gaps[-1][0] <= word.start() + shift:
             shift += gaps.pop()[1]
-        for term in _terms_of(word[0]):
+        pairs = word[1] and [word[1][at : at + 2] for at in range(max(1, len(word[1]) - 1))]
+        for term in pairs or filter(None, [_term(word[0])]):
             yield term, word.start() + shift
 
 
@@ -72,7 +73,7 @@ class Passages:
         `counts` says whether a position in a file is to be looked at.
         """
         piece = sequence(text)[:_MAX_TERMS]
-        code = terms(" ".join(_CODE.findall(text))).intersection(piece)
+        code = set(sequence(" ".join(_CODE.findall(text)))).intersection(piece)
         wanted = set(piece)
         needed = max(_MIN_TERMS, math.ceil(_SHARE * len(wanted)))
         width = len(piece) * 3 // 2

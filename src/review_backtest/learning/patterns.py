@@ -22,17 +22,20 @@ _WORDS = {
     "code-symmetry": r"""
         not the other | consistent(?:ly)? with | inconsisten | a?symmetr | counterpart | sibling
         same (?:way|check|logic) | (?:like|as) (?:the other|we do|it does|is done) | in sync
-        other (?:branch|path|caller|loop|place) | (?:forgot|missed) (?:to update|one)
+        other (?:branch|path|caller|loop|place) | forgot | missed (?:to update|one)
+        as well\b | also (?:for|in|when|to)\b | elsewhere | (?:in|for) both | only one of
         対称 | 同様に | 片方 | 一方だけ | 不整合""",
     "state-transition": r"""
         state(?:s|ful)?\b | stale | reset | (?:un|re-?)initiali[sz] | refresh | invalidat
         not (?:\w+ )?(?:initiali[sz]ed|set yet|updated|cleared) | cached\b | out of date
         again after | twice | second (?:time|call|run) | too (?:early|late) | transition
-        already (?:been )?\w+ed | flag (?:is|was|off|on)\b
+        already (?:been )?\w+ed | flag (?:is|was|off|on)\b | not (?:yet )?been set | stuck
+        left ?over | overwrit | wrong order | reorder | re-?us(?:e|ed|ing)\b | re-?entr
         状態 | 遷移 | 初期化 | リセット | キャッシュ | 二重""",
     "null-handling": r"""
         null(?![- ](?:termin|byte)) | nil\b | (?-i:None)(?![a-z]) | nonetype | npe\b | key ?error
-        undefined (?:value|propert) | missing key
+        undefined (?:value|propert) | missing key | dereferenc | segfault | unset\b
+        (?:may|might|does) not (?:\w+ )?exist | (?:is|are) (?:missing|absent|not specified)
         ヌル | 未設定""",
     "error-handling": r"""
         error[- ](?:check|handl|path|code|case) | un(?:handled|caught|checked) | swallow | catch
@@ -52,7 +55,7 @@ _WORDS = {
     "input-validation": r"""
         validat | saniti[sz] | malformed | invalid\b | reject | refus | accept | allow | blank
         escap | quot(?:e|ing) | injection | path travers | pars(?:e|ing) | whitespace
-        bad[- ](?:argument|input) | (?:as|is) valid
+        bad[- ](?:argument|input) | (?:as|is) valid | too (?:strict|lax) | requirement | relax
         検証 | バリデーション | 不正な | 入力 | エスケープ""",
     "api-contract": r"""
         api\b | abi\b | signature | backwards?[- ]compat | documented | contract | deprecat
@@ -77,7 +80,7 @@ _CODE = {
         (?:\b|_)(?:reset|clear)\w*\(""",
     "null-handling": r"""
         \bis (?:not )?None\b | [!=]==? ?(?:NULL|null|nullptr|undefined)\b | (?<!err) [!=]= nil\b
-        \w\?\.\w""",
+        \w\?\.\w | \s\?\?\s""",
     "error-handling": r"""
         ^(?:\} )?(?:except|catch|rescue)\b | ^if ?\(?!?(?:err|error|ret|rc|retval)\b
         raise_for_status | check=True""",
@@ -88,9 +91,11 @@ _CODE = {
     "input-validation": r"""
         raise ValueError | (?i:(?:\b|_)(?:validate|escape|quote|saniti[sz]e))\w*\(""",
     "platform": r"""
-        ^# ?(?:if|ifn?def|elif)\b | sys\.(?:platform|version_info) | os\.name | runtime\.GOOS
+        # ?(?:if|ifn?def|elif)\b | sys\.(?:platform|version_info) | os\.name | runtime\.GOOS
         is_(?:windows|osx|linux) | process\.platform""",
 }
+_STORES = re.compile(r"(?:\w+(?:\.|->))+\w+ [-+|&]?= ")
+_IS_ABSENT = re.compile(r"(?:!|not )?\*?\w+(?:(?:\.|->)\w+)*")
 PATTERNS = (*_WORDS, UNCLASSIFIED)
 
 
@@ -120,7 +125,7 @@ def shows(edit: Edit, pattern: str) -> bool:
         return False
     if pattern == "boundary-check" and _shifts_a_bound(edit):
         return True
-    code = edit.statement if edit.kind == "guard" else edit.new
+    code = f"if {edit.new}" if edit.kind in ("guard", "clause") else edit.new
     return bool(_WRITTEN[pattern].search(code)) and not _WRITTEN[pattern].search(edit.old)
 
 
@@ -130,9 +135,26 @@ def _shifts_a_bound(edit: Edit) -> bool:
     return old == new
 
 
-def _score(pattern: str, subject: str, prose: str, edits: Sequence[Edit]) -> int:
+def _score(pattern: str, subject: str, prose: str, edits: Sequence[Edit]) -> float:
     in_subject = bool(_SAID[pattern].search(subject))
     in_prose = len({found[0].lower()[:5] for found in _SAID[pattern].finditer(prose)})
     typical = sum(shows(edit, pattern) for edit in edits)
     in_code = 0 if not typical else 2 if typical * 2 >= len(edits) else 1
-    return 2 * in_subject + min(in_prose, 2) + in_code
+    hinted = 2 * sum(_hints(edit) == pattern for edit in edits) >= len(edits) > 0
+    said, done = 2 * in_subject + min(in_prose, 2), max(in_code, hinted)
+    return said + done + (0.5 if said and done else 0)  # agreement breaks a tie
+
+
+def _hints(edit: Edit) -> str | None:
+    """The type that an edit's shape suggests, which is too little to go by alone."""
+    if edit.has_twin:
+        return "code-symmetry"
+    if edit.kind == "move" or _STORES.match(edit.new or edit.old):
+        return "state-transition"
+    if edit.kind in ("guard", "clause") and _IS_ABSENT.fullmatch(edit.new):
+        return "null-handling"
+    if edit.kind == "unguard":
+        return "input-validation"
+    if edit.kind in ("insert", "trim", "swap") and "(" in edit.old and "(" in edit.new:
+        return "api-contract"
+    return None

@@ -1,0 +1,126 @@
+"""The regression register: one YAML file for each known bug, which `import` reads back."""
+
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import yaml
+
+from review_backtest.cases.casefile import Case
+from review_backtest.cases.checks import ResolvedCase, resolve_case
+from review_backtest.errors import FileError, GitError
+from review_backtest.files import digest, shown, write_atomic
+from review_backtest.history.repository import History
+from review_backtest.learning.diagnosis import Fix
+from review_backtest.learning.learningfile import Learning, Ledger, case_key
+from review_backtest.records import CaseResult, Run
+
+log = logging.getLogger(__name__)
+
+_DAY = 86_400
+_STAMP = "# Written by backtest, and kept up to date until you edit it. Checksum {}.\n"
+
+
+def write_register(
+    folder: Path,
+    history: History,
+    cases: Sequence[Case],
+    latest: Run | None,
+    learnings: Sequence[Learning],
+) -> list[Path]:
+    """Write a file for each active bug case, and return those that are now up to date.
+
+    A file that people wrote or edited stays as it is, with a warning.
+    """
+    results = {case_key(result): result for result in (latest.cases if latest else [])}
+    ledger = Ledger(learnings)
+    paths = []
+    for case in cases:
+        if case.kind != "bug" or case.status != "active":
+            continue
+        try:
+            resolved = resolve_case(history, case)
+            known = _as_result(resolved)
+            entry = _entry(history, resolved, results.get(case_key(known)), ledger.of_case(known))
+        except GitError as error:
+            log.warning("Case %d is not in the register. %s", case.number, error)
+            continue
+        path = folder / f"{entry['id']}.yaml"
+        if _write(path, yaml.safe_dump(entry, sort_keys=False, allow_unicode=True, width=100)):
+            paths.append(path)
+        else:
+            log.warning("Kept %s, which was written or edited by hand.", shown(path))
+    return paths
+
+
+def _as_result(resolved: ResolvedCase) -> CaseResult:
+    case = resolved.case
+    return CaseResult(
+        number=case.number,
+        title=case.title,
+        description=case.description,
+        bug_commit=resolved.bug,
+        fix_commit=resolved.fix,
+    )
+
+
+def _entry(
+    history: History,
+    resolved: ResolvedCase,
+    result: CaseResult | None,
+    learnings: Sequence[Learning],
+) -> dict[str, object]:
+    case, bug = resolved.case, history.commit(resolved.bug)
+    fix = history.commit(resolved.fix) if resolved.fix else None
+    return {
+        "id": f"REG-{case.number:03}",
+        "title": case.title,
+        "type": Fix.read(history, resolved.fix).pattern(case.title, case.description),
+        "status": "fixed" if fix else "open",
+        "source": case.source or None,
+        "analysis": {
+            "root_cause": case.description,
+            "introduced_in": {"commit": bug.sha, "date": _day(bug.time)},
+            "files": [file.path for file in history.diff((fix or bug).sha)],
+        },
+        "resolution": {
+            "fix_commit": fix and fix.sha,
+            "date": fix and _day(fix.time),
+            "days_to_fix": fix and max(0, fix.time - bug.time) // _DAY,
+        },
+        "prevention": {
+            "review": _review(result),
+            # A held-out case must not teach the skill by way of the register.
+            "checks": [] if case.holdout else [x.check for x in learnings if x.check],
+        },
+    }
+
+
+def _review(result: CaseResult | None) -> str:
+    if result is None or result.hit_rate is None:
+        return "not evaluated"
+    if result.hit_rate:
+        return "detected" if result.hit_rate == 1 else "sometimes detected"
+    return "partial" if any(trial.outcome == "partial" for trial in result.trials) else "missed"
+
+
+def _day(time: int) -> str:
+    return datetime.fromtimestamp(time, UTC).date().isoformat()
+
+
+def _write(path: Path, body: str) -> bool:
+    """Write the file unless it is someone else's. Its first line tells."""
+    try:
+        if path.is_symlink() or (path.exists() and not _is_untouched(path)):
+            return False
+        write_atomic(path, _STAMP.format(digest(body)) + body)
+    except OSError as error:
+        raise FileError(path, None, f"{error.strerror}. Choose another folder.") from None
+    return True
+
+
+def _is_untouched(path: Path) -> bool:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    stamp, _, body = text.partition("\n")
+    return f"{stamp}\n" == _STAMP.format(digest(body))

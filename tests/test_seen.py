@@ -39,7 +39,7 @@ def seen(text, subject=None, name="SKILL.md", learnings=(), cut=(BUG, FIX)):
     return Exposure({name: text.encode()}, learnings).seen(subject or case(), cut)
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     "before, entry, after",
     [

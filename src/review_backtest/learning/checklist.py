@@ -47,12 +47,12 @@ class Checklist:
 
     def lacking(self, checks: Sequence[str]) -> list[str]:
         """The checks that neither the file nor an earlier one of them holds."""
-        passages = Passages({"file": self._body})
-        lacking: list[str] = []
-        for check in checks:
-            is_there = unescape(inert(check)) in unescape(self._body) or passages.find(check)
-            if not is_there and not any(Passages({"check": x}).find(check) for x in lacking):
+        known, plain = [Passages({"file": self._body})], unescape(self._body)
+        lacking = []
+        for check in dict.fromkeys(checks):
+            if unescape(inert(check)) not in plain and not any(x.find(check) for x in known):
                 lacking.append(check)
+                known.append(Passages({"check": check}))
         return lacking
 
     def appended(self, checks: Sequence[str]) -> "Checklist":

@@ -13,7 +13,7 @@ Span = tuple[int, int]
 _Member = tuple[yaml.Node, yaml.Node, yaml.Node | None]  # a key, its value, and what holds them
 
 HASH = re.compile(r"(?<![0-9a-fA-F])[0-9a-fA-F]{7,64}(?![0-9a-fA-F])")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE = re.compile(r".*\n|.+")
 FRONT_MATTER = re.compile(r"\ufeff?---[ \t]*\r?\n(.*?\n)---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _ABOUT_A_COMMIT = (
     r"(?:bug|fix(?:e[sd])?|commits?|introduc\w+|caused|culprit|regress\w+|resol\w+|source|sha|hash"
@@ -44,6 +44,7 @@ def mentions(name: str, text: str) -> Iterator[tuple[str, Span]]:
     hashes = list(HASH.finditer(text))
     if not hashes:
         return
+    text = re.sub(r"\r(?!\n)", "\n", text).replace("\xa0", " ")  # every position stays
     suffix = name.lower().rpartition(".")[2]
     if suffix in ("csv", "tsv", "jsonl", "ndjson"):
         spans = [_whole_lines(text, *found.span()) for found in hashes]
@@ -63,7 +64,7 @@ def without(text: str, spans: Sequence[Span]) -> str:
     for start, end in spans:
         kept, position = kept + text[position:start], end
         # The last item of a JSON list takes the comma before it along.
-        if text[end - 1] != "\n" and re.compile(r"\s*[]}]").match(text, end):
+        if text[end - 1] not in "\r\n" and re.compile(r"\s*[]}]").match(text, end):
             kept = kept.rstrip().removesuffix(",")
     return kept + text[position:]
 

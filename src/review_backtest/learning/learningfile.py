@@ -100,7 +100,8 @@ def read_learnings(path: Path) -> list[Learning]:
     keys: dict[int, list[str]] = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if found := _KEYS.search(line):
-            keys.setdefault(bisect_right(starts, number) - 1, []).extend(found[1].split())
+            # A second comment is what is left of a deleted entry.
+            keys.setdefault(bisect_right(starts, number) - 1, found[1].split())
     learnings = []
     for index, entry in enumerate(entries):
         case = re.search(r"(?i)\bcase\s*#?(\d{1,9})", entry.text("source"))

@@ -49,7 +49,7 @@ def sentences(text: str) -> list[str]:
 
 def quotable(description: str) -> list[str]:
     """A description, and each of its sentences that says enough to give the bug away alone."""
-    plain = description.replace("`", "")
+    plain = re.sub(r"`|https?://\S+", "", description)
     telling = [x for x in sentences(plain) if len(set(sequence(x))) >= _TELLING_SENTENCE]
     return list(dict.fromkeys([plain, *telling[:_MAX_SENTENCES]]))
 
@@ -73,13 +73,15 @@ class Passages:
         `counts` says whether a position in a file is to be looked at.
         """
         piece = sequence(text)[:_MAX_TERMS]
-        code = set(sequence(" ".join(_CODE.findall(text)))).intersection(piece)
         wanted = set(piece)
         needed = max(_MIN_TERMS, math.ceil(_SHARE * len(wanted)))
+        if len(wanted & self._index.keys()) < needed:
+            return None
+        code = wanted.intersection(sequence(" ".join(_CODE.findall(text))))
         width = len(piece) * 3 // 2
         # Any match holds one of the rarest terms, so only their surroundings need a look.
         rarest = sorted(wanted, key=lambda term: (len(self._index.get(term, ())), term))
-        anchors = rarest[: max(0, len(wanted) - needed + 1)]
+        anchors = rarest[: len(wanted) - needed + 1]
         for term in [x for x in rarest if x in code][:1] or anchors:
             for anchor in self._index.get(term, ()):
                 near = range(max(0, anchor - width), min(len(self._terms), anchor + width))

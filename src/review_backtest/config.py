@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -44,6 +45,20 @@ class Limits(Settings):
     review_bytes: PositiveInt = 2_000_000
 
 
+MetricClass = Literal["blocking", "optimization", "informational"]
+
+
+class MetricSettings(Settings):
+    kind: Annotated[MetricClass, AnyCase] | None = Field(None, alias="class")
+    min: str | None = None
+    max: str | None = None
+    tolerance: str | None = None
+
+
+class GateConfig(Settings):
+    metrics: dict[Annotated[str, BeforeValidator(key_name)], MetricSettings] = {}  # noqa: RUF012
+
+
 class Config(Settings):
     repository: str | None = None
     branch: str | None = None
@@ -52,6 +67,7 @@ class Config(Settings):
     reviewers: dict[Annotated[str, AfterValidator(_folder_name)], dict[str, Any]] = {}  # noqa: RUF012
     judge: ModelConfig | None = None
     limits: Limits = Limits()
+    gate: GateConfig = GateConfig()
 
     @field_validator("sandbox", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 from review_backtest.errors import FileError
-from review_backtest.files import read_text
+from review_backtest.files import read_text, write_atomic
 from review_backtest.markdown import escape, unescape
 
 log = logging.getLogger(__name__)
@@ -139,3 +139,28 @@ def format_field(name: str, value: str) -> str:
 def format_entry(noun: str, number: int, title: str, fields: Mapping[str, str]) -> str:
     lines = [format_field(name, value) for name, value in fields.items()]
     return "\n".join([f"### {noun} {number}: {escape(title)}", *lines]) + "\n"
+
+
+def edit_entry(
+    path: Path, noun: str, names: Collection[str], number: int, fields: Mapping[str, str | None]
+) -> None:
+    """Set an entry's fields, or remove those given as None, keeping all other lines as they are."""
+    entry = next((x for x in read_entries(path, noun, names) if x.number == number), None)
+    if entry is None:
+        raise FileError(path, None, f"{noun} {number} is no longer there. Start again.")
+    lines = path.read_bytes().splitlines(keepends=True)
+    newline = b"\r\n" if any(line.endswith(b"\r\n") for line in lines) else b"\n"
+    last = max(entry.fields.values(), key=lambda x: x.line, default=None)
+    for name, value in fields.items():
+        text = "" if value is None else format_field(name, value) + "\n"
+        old = entry.fields.get(name.lower())
+        beside = lines[(old or last or entry).line - 1]
+        indent = beside[: len(beside) - len(beside.lstrip(b" \t"))]
+        new = b"".join(indent + x + newline for x in text.encode(errors="replace").splitlines())
+        if old:
+            end = old.line if value is None else old.end_line  # a note below a removed field stays
+            lines[old.line - 1 : end] = [new] + [b""] * (end - old.line)
+        elif new:
+            at = (last.end_line if last else entry.line) - 1
+            lines[at] += new if lines[at].endswith(b"\n") or not lines[at] else newline + new
+    write_atomic(path, b"".join(lines))

@@ -1,6 +1,10 @@
 """The failures that a user can act on, and the exit codes."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from review_backtest.records import Usage
 
 EXIT_NO = 1
 EXIT_BAD_INPUT = 2
@@ -33,6 +37,10 @@ class IncompleteError(BacktestError):
 
 class ReviewError(Exception):
     """A review failed. Its trial is an `error`, and the next run tries again."""
+
+    def __init__(self, message: str, usage: "Usage | None" = None) -> None:
+        super().__init__(message)
+        self.usage = usage  # what the failed attempt cost all the same
 
 
 class RateLimitError(ReviewError):

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -23,6 +23,10 @@ _lock = threading.Lock()
 
 class ProcessError(Exception):
     """The program did not start, or did not end by itself."""
+
+
+class TimedOutError(ProcessError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,12 @@ def run(
     env: Mapping[str, str],
     stdin: bytes = b"",
     timeout: float | None = None,
+    watch: Callable[[str], None] | None = None,
 ) -> Finished:
-    """Run a program without a shell, then end whatever it left running."""
+    """Run a program without a shell, then end whatever it left running.
+
+    `watch` sees each line of standard output while the program runs, and can end it by raising.
+    """
     mark = uuid.uuid4().hex
     # Files, not pipes: a grandchild that keeps a pipe open would block the reader for ever.
     with (
@@ -70,7 +78,7 @@ def run(
         with _lock:
             _running[child] = mark
         try:
-            _wait(child, timeout, (out, err))
+            _wait(child, timeout, (out, err), watch)
         except BaseException:
             _kill_tree(child, mark)
             raise
@@ -93,9 +101,12 @@ def stop_all() -> None:
 
 
 def _wait(
-    child: subprocess.Popen[bytes], timeout: float | None, outputs: Sequence[IO[bytes]]
+    child: subprocess.Popen[bytes],
+    timeout: float | None,
+    outputs: Sequence[IO[bytes]],
+    watch: Callable[[str], None] | None,
 ) -> None:
-    started = time.monotonic()
+    started, seen = time.monotonic(), 0
     # Popen.wait(timeout) polls, which would add up to 50 ms to every measured time.
     waiter = threading.Thread(target=child.wait, daemon=True)
     waiter.start()
@@ -104,7 +115,13 @@ def _wait(
         if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT_BYTES:
             raise ProcessError(f"printed more than the limit of {MAX_OUTPUT_BYTES:,} bytes")
         if waiter.is_alive() and timeout is not None and time.monotonic() - started > timeout:
-            raise ProcessError(f"timed out after {timeout:g} s")
+            raise TimedOutError(f"timed out after {timeout:g} s")
+        if watch and waiter.is_alive():
+            source = outputs[0].fileno()
+            *lines, _ = os.pread(source, os.fstat(source).st_size - seen, seen).split(b"\n")
+            for line in lines:
+                seen += len(line) + 1
+                watch(line.decode(errors="replace"))
 
 
 def _kill_group(child: subprocess.Popen[bytes]) -> None:

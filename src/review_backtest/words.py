@@ -7,8 +7,11 @@ from functools import lru_cache
 
 import snowballstemmer
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zß-öø-ÿ]+|\d+")
-_CJK = re.compile(r"[\u30a0-\u30ff]+|[\u3400-\u9fff]+|[\uac00-\ud7af]+")
+_LOWER = "a-zß-öø-\u024f\u0370-\u052f"  # with Greek and Cyrillic, in either case
+_WORD = re.compile(rf"[A-Z]+(?![{_LOWER}])|[A-ZÀ-ÖØ-Þ]?[{_LOWER}]+|\d+")
+_CJK = re.compile(r"[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+|[\uac00-\ud7af]+")
+_TOKEN = re.compile(rf"[0-9A-Z_À-ÖØ-Þ{_LOWER}]+|{_CJK.pattern}")
+_LONGEST_WORD = 40
 _STOP_WORDS = frozenset(
     """a about after all also an and any are as at be because been before being both but by can
     could do does each for from had has have here how if in into is it its may might more no not
@@ -26,10 +29,41 @@ def stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
+def tokens(text: str) -> list[str]:
+    """Its words, identifiers and runs of CJK letters, as they are spelled."""
+    return _TOKEN.findall(unicodedata.normalize("NFKC", text))
+
+
 def terms(text: str) -> set[str]:
-    text = unicodedata.normalize("NFKC", text)
-    words = {word.lower() for word in _WORD.findall(text)} - _STOP_WORDS
-    found = {stem(word) for word in words if len(word) > 1}
-    for run in _CJK.findall(text):
-        found.update(run[start : start + 2] for start in range(max(1, len(run) - 1)))
+    return set(weights(text))
+
+
+def weights(text: str) -> dict[str, float]:
+    """Each term, with its share of the word that it comes from.
+
+    `OptimizedCursorPaginator` is one name: two texts that both use it share one word, not three.
+    """
+    found: dict[str, float] = {}
+    for token in dict.fromkeys(tokens(text)):
+        parts, share = _parts(token)
+        for part in parts:
+            if share > found.get(part, 0):
+                found[part] = share
     return found
+
+
+@lru_cache(maxsize=100_000)
+def _parts(token: str) -> tuple[tuple[str, ...], float]:
+    if _CJK.match(token):
+        pairs = {token[start : start + 2] for start in range(max(1, len(token) - 1))}
+        # A run of katakana or hangul is one word, and a run of ideographs has one for every two.
+        words = max(1, len(token) / 2) if "\u3400" <= token[0] <= "\u9fff" else 1
+        return tuple(sorted(pairs)), min(1, words / len(pairs))
+    words_in = {word.lower() for word in _WORD.findall(token)} - _STOP_WORDS
+    parts = {stem(word) for word in words_in if 1 < len(word) <= _LONGEST_WORD}
+    return tuple(sorted(parts)), 1 / max(1, len(parts))
+
+
+def is_cjk(text: str) -> bool:
+    """Whether its prose is Chinese, Japanese or Korean, whatever code it quotes."""
+    return sum(map(len, _CJK.findall(text))) * 2 > len(_TOKEN.findall(text))

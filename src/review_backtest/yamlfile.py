@@ -32,9 +32,10 @@ class Settings(BaseModel):
         if not isinstance(data, dict):
             return data
         given = {key_name(key): value for key, value in data.items()}
-        for key in given.keys() - cls.model_fields.keys():
-            close = difflib.get_close_matches(key, cls.model_fields, n=1)
-            known = f"Remove it, or use one of: {', '.join(cls.model_fields)}."
+        names = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in sorted(given.keys() - names):
+            close = difflib.get_close_matches(key, names, n=1)
+            known = f"Remove it, or use one of: {', '.join(names)}."
             raise UnknownKeyError(key, f"Did you mean '{close[0]}'?" if close else known)
         # A key with nothing after its colon is the same as no key.
         return {key: value for key, value in given.items() if value is not None}

@@ -1,5 +1,6 @@
 """Checking cases against the history."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from review_backtest.cases.casefile import Case
@@ -23,6 +24,72 @@ def resolve_case(history: History, case: Case) -> ResolvedCase:
     bug = _resolve(history, "Bug commit", case.bug_commit)
     fix = _resolve(history, "Fix commit", case.fix_commit) if case.fix_commit else None
     return ResolvedCase(case, bug, fix)
+
+
+def find_commit(history: History, typed: str | None) -> str | None:
+    """A typed hash in full, or None if it names no commit."""
+    try:
+        return history.resolve(typed) if typed else None
+    except GitError:
+        return None
+
+
+@dataclass(frozen=True)
+class CheckedCase:
+    """A case, its hashes in full where they are known, and its faults, each with a remedy."""
+
+    case: Case
+    bug: str | None
+    fix: str | None
+    problems: tuple[str, ...]
+
+
+def check_cases(history: History, cases: Sequence[Case]) -> list[CheckedCase]:
+    """Retired cases never run, so they have no faults and duplicate nothing."""
+    checked: list[CheckedCase] = []
+    earlier: dict[str, list[CheckedCase]] = {}
+    for case in cases:
+        bug, fix = find_commit(history, case.bug_commit), find_commit(history, case.fix_commit)
+        if case.status == "retired":
+            checked.append(CheckedCase(case, bug, fix, ()))
+            continue
+        twins = earlier.setdefault(bug, []) if bug else []
+        problems = (*_own_problems(history, case, bug, fix), *_clashes(case, fix, twins))
+        checked.append(CheckedCase(case, bug, fix, problems))
+        twins.append(checked[-1])
+    return checked
+
+
+def order_problem(history: History, bug: str, fix: str) -> str | None:
+    """What is wrong, if the fix does not come after the bug."""
+    if bug == fix:
+        return f"The bug commit is the fix itself. Find it with `backtest trace {fix[:12]}`."
+    if history.is_ancestor(bug, fix):
+        return None
+    remedy = "Swap the two." if history.is_ancestor(fix, bug) else "Correct one of the hashes."
+    return f"The fix does not descend from the bug commit. {remedy}"
+
+
+def _own_problems(history: History, case: Case, bug: str | None, fix: str | None) -> Iterator[str]:
+    try:
+        resolve_case(history, case)
+    except GitError as error:
+        yield str(error)
+    if bug and fix and (problem := order_problem(history, bug, fix)):
+        yield problem
+    if case.kind == "bug" and not case.description:
+        yield "The description is empty. Say what went wrong."
+
+
+def _clashes(case: Case, fix: str | None, twins: Sequence[CheckedCase]) -> Iterator[str]:
+    """Two cases may share a bug commit, if they are about different bugs in it."""
+    for twin in twins:
+        same_words = case.description.casefold().split() == twin.case.description.casefold().split()
+        if case.kind != twin.case.kind:
+            yield f"Case {twin.case.number} has this commit too, and only one is clean. Retire it."
+        elif case.kind == "clean" or same_words or (fix and fix == twin.fix):
+            yield f"A duplicate of Case {twin.case.number}. Remove or retire one."
+            return
 
 
 def _resolve(history: History, field: str, typed: str) -> str:

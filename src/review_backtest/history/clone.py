@@ -29,10 +29,10 @@ class Clone:
             root = git(folder, "rev-parse", "--show-toplevel", user_settings=True).rstrip("\n")
         return cls(Path(root).resolve(), Path(git_dir).resolve(), shallow == "true")
 
-    def ask(self, *args: str) -> str | None:
+    def ask(self, *args: str, stdin: str = "") -> str | None:
         """A plumbing command's answer, or None if it says no."""
         try:
-            return git(self.root, *args, user_settings=True).strip()
+            return git(self.root, *args, stdin=stdin, user_settings=True).strip()
         except GitError:
             return None
 

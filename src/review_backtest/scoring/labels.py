@@ -89,25 +89,29 @@ class Labels:
     def apply(self, case: CaseResult) -> None:
         """Put the labels in place of the case's verdicts, and settle its trials."""
         for trial in case.trials:
-            for group in [*groups(trial.findings), *groups(trial.dropped)]:
-                self._apply_to(case, group)
+            self.apply_matches(case, trial.findings)
+            self.apply_matches(case, trial.dropped)
+            for group in groups(trial.findings):
+                labels = [label for label in self._on(case, group) if label.forward]
+                if labels and group[0].match != "same" and group[0].other_case is None:
+                    _set_forward(group[0], labels[-1])
+                    share_forward(group)
+        for finding in (finding for trial in case.trials for finding in trial.dropped):
+            copy_forward(ScoredFinding(text=""), finding)
         settle(case)
 
-    def _apply_to(self, case: CaseResult, group: list[ScoredFinding]) -> None:
-        """A label on a finding is also one on its repeats."""
-        keys = {finding_key(finding) for finding in group}
+    def apply_matches(self, case: CaseResult, findings: list[ScoredFinding]) -> None:
+        for group in groups(findings) if case.kind == "bug" else ():
+            if labels := [label for label in self._on(case, group) if label.match]:
+                _set_match(group[0], labels[-1])
+                share_match(group[0], group)
+                share_forward(group)
+
+    def _on(self, case: CaseResult, group: list[ScoredFinding]) -> list[Label]:
+        """In the file's order. A label on a finding is also one on its duplicates."""
+        keys = {finding_key(finding) for finding in group} if self._by_finding else set()
         found = sorted(entry for key in keys for entry in self._by_finding.get(key, ()))
-        labels = [label for _, label in found if label.is_for(case)]
-        original = group[0]
-        matches = [label for label in labels if label.match]
-        forwards = [label for label in labels if label.forward]
-        if matches and case.kind == "bug":
-            _set_match(original, matches[-1])
-            share_match(original, group)
-        if forwards and original.match != "same" and original.other_case is None:
-            _set_forward(original, forwards[-1])
-        if labels:
-            share_forward(group)
+        return [label for _, label in found if label.is_for(case)]
 
 
 def _set_match(finding: ScoredFinding, label: Label) -> None:

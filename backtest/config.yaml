@@ -1,0 +1,1 @@
+../src/review_backtest/templates/sample/config.yaml

@@ -1,0 +1,216 @@
+"""Two runs, case by case."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
+
+from pydantic import BaseModel
+
+from review_backtest.analysis.measures import MEASURES, Unit
+from review_backtest.analysis.metrics import pair_cases, recall_of
+from review_backtest.analysis.significance import Tally, paired_interval, sign_flip
+from review_backtest.records import CaseResult, Interval, Outcome, Run
+
+Transition = Literal[
+    "regression", "fixed", "stable", "pre-existing", "new", "removed", "flaky", "unevaluated"
+]
+Verdict = Literal["BETTER", "WORSE", "NO_CLEAR_CHANGE"]
+ALPHA = 0.05
+
+# By hit rate before and after. Anything between green (1) and red (0) is flaky.
+_TRANSITIONS: dict[tuple[float | None, float | None], Transition] = {
+    (1, 1): "stable",
+    (1, 0): "regression",
+    (0, 1): "fixed",
+    (0, 0): "pre-existing",
+}
+
+
+class Side(BaseModel):
+    run: str
+    reviewer: str
+    version: str
+    trials: int
+
+
+class CaseChange(BaseModel):
+    number: int  # in the new run, unless it was removed
+    title: str
+    bug_commit: str
+    transition: Transition
+    base: list[Outcome]
+    new: list[Outcome]
+    note: str = ""
+
+
+class MeasureChange(BaseModel):
+    name: str
+    unit: Unit
+    base: float | None
+    new: float | None
+
+
+class Comparison(BaseModel):
+    """All figures are over the cases that both runs evaluated without an error."""
+
+    verdict: Verdict
+    base: Side
+    new: Side
+    paired_cases: int
+    recall_base: float | None
+    recall_new: float | None
+    recall_change: float | None
+    interval: Interval | None
+    p_value: float
+    measures: list[MeasureChange]
+    cases: list[CaseChange]
+    warnings: list[str]
+
+
+def is_whole(case: CaseResult | None) -> bool:
+    return bool(case and case.trials and len(case.evaluated) == len(case.trials))
+
+
+def tally(case: CaseResult) -> Tally:
+    return sum(trial.outcome == "detected" for trial in case.trials), len(case.evaluated)
+
+
+def shared_cases(base: Run, new: Run) -> tuple[list[CaseResult], list[CaseResult]]:
+    """Both runs' cases in the same order, clean ones too, without any that had an error."""
+    pairs = [
+        (before, after)
+        for before, after in pair_cases(base.cases, new.cases)
+        if before and after and before.kind == after.kind and is_whole(before) and is_whole(after)
+    ]
+    return [before for before, _ in pairs], [after for _, after in pairs]
+
+
+def transition(before: CaseResult | None, after: CaseResult | None) -> Transition:
+    if before is None or after is None:
+        return "new" if after else "removed"
+    if not (is_whole(before) and is_whole(after)) or before.kind != after.kind:
+        return "unevaluated"
+    return _TRANSITIONS.get((before.hit_rate, after.hit_rate), "flaky")
+
+
+def compare(base: Run, new: Run) -> Comparison:
+    olds, news = shared_cases(base, new)
+    differences = [
+        Fraction(*tally(after)) - Fraction(*tally(before))
+        for before, after in zip(olds, news, strict=True)
+        if after.kind == "bug"
+    ]
+    change = float(sum(differences) / len(differences)) if differences else None
+    p_value = sign_flip(differences)
+    verdict: Verdict = "NO_CLEAR_CHANGE"
+    if change and p_value < ALPHA:
+        verdict = "BETTER" if change > 0 else "WORSE"
+    return Comparison(
+        verdict=verdict,
+        base=_side(base),
+        new=_side(new),
+        paired_cases=len(differences),
+        recall_base=recall_of(olds).recall,
+        recall_new=recall_of(news).recall,
+        recall_change=change,
+        interval=paired_interval(differences) if differences else None,
+        p_value=p_value,
+        measures=[
+            MeasureChange(name=name, unit=m.unit, base=m.value(m.parts(olds)), new=m.value(m.parts(news)))
+            for name, m in MEASURES.items()
+            if name != "recall"
+        ],
+        cases=case_changes(base, new),
+        warnings=caveats(base, new),
+    )
+
+
+def case_changes(base: Run, new: Run) -> list[CaseChange]:
+    """A clean case has no bug to catch, so it is listed only if it could not be evaluated."""
+    changes = []
+    for before, after in pair_cases(base.cases, new.cases):
+        case, move = after or before, transition(before, after)
+        if case and (case.kind == "bug" or move == "unevaluated"):
+            sides = [side.trials if side else [] for side in (before, after)]
+            errors = (
+                f"{name}: {trial.error}"
+                for name, trials in (("new", sides[1]), ("base", sides[0]))
+                for trial in trials
+                if trial.error
+            )
+            changes.append(
+                CaseChange(
+                    number=case.number,
+                    title=case.title,
+                    bug_commit=case.bug_commit,
+                    transition=move,
+                    base=[trial.outcome for trial in sides[0]],
+                    new=[trial.outcome for trial in sides[1]],
+                    note=next(errors, ""),
+                )
+            )
+    return changes
+
+
+def caveats(base: Run, new: Run) -> list[str]:
+    olds, news = shared_cases(base, new)
+    pairs = list(zip(olds, news, strict=True))
+    told = sum(bool(after.seen and not before.seen) for before, after in pairs)
+    reviews = [{t.review for case in side for t in case.trials} for side in (olds, news)]
+    found = {
+        "The runs share no case that both evaluated.": not pairs,
+        "Both sides are the same stored reviews.": pairs and reviews[0] == reviews[1] != {None},
+        f"The new reviewer's files give away {told} of the cases, which flatters it.": told,
+        "The runs were scored by different versions of backtest. Run both again, which is free.": (
+            base.scorer_version != new.scorer_version
+        ),
+        "The runs were not scored with the same judge.": (
+            (base.judge and base.judge.name) != (new.judge and new.judge.name)
+        ),
+        "The runs saw different histories, so their validation rates can differ for that reason.": (
+            base.history_tip != new.history_tip
+        ),
+        "One run has only earlier misses, and a miss can turn into a hit by chance alone.": any(
+            "--only-missed" in (run.selection or "") for run in (base, new)
+        ),
+    }
+    return [text for text, holds in found.items() if holds]
+
+
+class Place(BaseModel):
+    """A reviewer's place among several, on the cases that all of them evaluated."""
+
+    reviewer: str
+    run: str
+    cases: int
+    recall: float | None
+    interval: Interval | None
+    behind_first: bool  # clearly, by the test that `compare` uses
+    measures: dict[str, float | None]
+    errors: int
+
+
+def rank(runs: Sequence[Run]) -> list[Place]:
+    """By recall, then by less noise. The runs are of the same suite."""
+    failed = {case.number for run in runs for case in run.cases if not is_whole(case)}
+    fair = [
+        run.model_copy(update={"cases": [case for case in run.cases if case.number not in failed]})
+        for run in runs
+    ]
+    noise = MEASURES["noise"]
+    fair.sort(key=lambda r: (-(recall_of(r.cases).recall or 0), noise.value(noise.parts(r.cases)) or 0))
+    return [
+        Place(
+            reviewer=run.reviewer.name,
+            run=run.id,
+            **recall_of(run.cases).model_dump(exclude={"name"}),
+            behind_first=compare(fair[0], run).verdict == "WORSE",
+            measures={name: m.value(m.parts(run.cases)) for name, m in MEASURES.items()},
+            errors=run.summary.errors,
+        )
+        for run in fair
+    ]
+
+
+def _side(run: Run) -> Side:
+    return Side(run=run.id, reviewer=run.reviewer.name, version=run.reviewer.version, trials=run.trials)

@@ -1,0 +1,234 @@
+"""Outliers among saved reviews, and whether the newest run has shifted against the earlier ones."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import fmean, median, quantiles, stdev
+
+from pydantic import BaseModel
+
+from review_backtest.analysis.metrics import count_findings
+from review_backtest.analysis.significance import hits_fell, rank_test
+from review_backtest.records import Run, Trial
+
+# Five two-sided tests and the one of recall: under 5% together.
+_SHIFT_ALPHA = 0.004
+_RECALL_ALPHA = 0.009
+_SMALLEST_SHIFT = 0.2  # as a share of the expected value
+_SMALLEST_OUTLIER = 0.1
+_ENOUGH_PAIRS = 9
+
+# How to take each dimension, and an amount of it that is too small to matter.
+DIMENSIONS: dict[str, tuple[Callable[[Trial], float | None], float]] = {
+    "input_tokens": (lambda trial: trial.usage.input_tokens, 10),
+    "output_tokens": (lambda trial: trial.usage.output_tokens, 10),
+    "cost": (lambda trial: trial.usage.cost, 0.0001),
+    "latency": (lambda trial: trial.usage.seconds, 1),
+    "findings": (count_findings, 1),
+}
+
+
+class Anomaly(BaseModel):
+    review: str
+    case: int
+    value: float
+    expected: float  # for a diff of its size
+    z: float
+
+
+class Dimension(BaseModel):
+    reviews: int = 0
+    mean: float | None = None
+    stdev: float | None = None
+    anomalies_z: list[Anomaly] = []
+    anomalies_iqr: list[Anomaly] = []
+    shift: float | None = None  # the newest run against the earlier ones: 0.5 is 50% more
+    p_value: float | None = None
+    shifted: bool = False
+
+
+class Drift(BaseModel):
+    format: int = 1
+    ran_at: datetime
+    window: int
+    z_threshold: float
+    reviewer: str
+    newest_run: str | None  # the last that made reviews of its own
+    reviews: int
+    total_anomalies: int  # each counted once, though both methods may flag it
+    dimensions: dict[str, Dimension]
+    drifted: bool
+    alerts: list[str]
+    notes: list[str]
+
+
+@dataclass
+class Observed:
+    """One stored review."""
+
+    trial: Trial
+    case: int
+    commit: str
+    size: float
+    version: str
+    run: str  # the first that had it
+    scorer: object  # what scored `hits`
+    hits: dict[object, bool] = field(default_factory=dict)  # by case
+
+
+def observe(runs: Iterable[Run]) -> list[Observed]:
+    """Each review once, with its latest scoring. The runs and the result are newest first."""
+    seen: dict[object, Observed] = {}
+    order: dict[str, int] = {}
+    for run in runs:
+        order[run.id] = len(order)
+        scorer = run.scorer_version, run.judge and run.judge.name
+        for case, trial in ((case, trial) for case in run.cases for trial in case.evaluated):
+            new = Observed(
+                trial, case.number, case.bug_commit, case.diff_lines, run.reviewer.version, run.id, scorer
+            )
+            review = seen.setdefault((trial.review, trial.reviewed_at), new)
+            review.run = run.id
+            if case.kind == "bug":
+                review.hits.setdefault(case.key, trial.outcome == "detected")
+    return sorted(seen.values(), key=lambda review: order[review.run])
+
+
+def find_drift(reviewer: str, reviews: Sequence[Observed], window: int, z_threshold: float) -> Drift:
+    newest = [review for review in reviews if review.run == reviews[0].run]
+    # The window is counted apart for these, or one large run would leave nothing to compare with.
+    earlier = reviews[len(newest) :][:window]
+    dimensions, alerts = {}, []
+    for name in DIMENSIONS:
+        dimensions[name] = dimension = _outliers(name, reviews[:window], z_threshold)
+        _add_shift(dimension, name, newest, earlier)
+        if dimension.shifted:
+            alerts.append(f"{name.replace('_', ' ')} shifted by {dimension.shift:+.0%}")
+    alerts += filter(None, (_model_change(newest, earlier), _recall_drop(newest, earlier)))
+    notes = []
+    if not earlier:
+        notes.append("No earlier reviews to compare with. `backtest run --fresh` makes new ones.")
+    elif newest[0].version != earlier[0].version:
+        notes.append("The reviewer's files changed before the newest run.")
+    flagged = [{a.review for a in d.anomalies_z + d.anomalies_iqr} for d in dimensions.values()]
+    return Drift(
+        ran_at=datetime.now().astimezone(),
+        window=window,
+        z_threshold=z_threshold,
+        reviewer=reviewer,
+        newest_run=newest[0].run if newest else None,
+        reviews=len(reviews[:window]),
+        total_anomalies=sum(map(len, flagged)),
+        dimensions=dimensions,
+        drifted=bool(alerts),
+        alerts=alerts,
+        notes=notes,
+    )
+
+
+def _values(name: str, reviews: Iterable[Observed]) -> list[tuple[Observed, float]]:
+    take = DIMENSIONS[name][0]
+    return [(review, value) for review in reviews if (value := take(review.trial)) is not None]
+
+
+def _expectation(name: str, known: Sequence[tuple[Observed, float]]) -> Callable[[float], float]:
+    """The usual value for a diff's size: a robust straight line or power law, whichever fits."""
+    from scipy.stats import theilslopes
+
+    sizes, values = [review.size for review, _ in known], [value for _, value in known]
+    usual, small = median(values), DIMENSIONS[name][1]
+    fits: list[Callable[[float], float]] = [lambda _: usual]
+    if len(set(sizes)) > 1 and len(values) >= 4:
+        line = theilslopes(values, sizes)
+        logs = [math.log(value + small) for value in values]
+        power = theilslopes(logs, [math.log1p(size) for size in sizes])
+        fits.append(lambda size: max(0.0, float(line[1] + line[0] * size)))
+        fits.append(lambda size: max(0.0, math.exp(power[1] + power[0] * math.log1p(size)) - small))
+    return min(fits, key=lambda fit: sum(abs(_excess(name, v, fit(r.size))) for r, v in known))
+
+
+def _excess(name: str, value: float, expected: float) -> float:
+    small = DIMENSIONS[name][1]
+    return math.log((value + small) / (expected + small))
+
+
+def _outliers(name: str, reviews: Sequence[Observed], z_threshold: float) -> Dimension:
+    known = _values(name, reviews)
+    values = [value for _, value in known]
+    dimension = Dimension(reviews=len(known), mean=fmean(values) if values else None)
+    dimension.stdev = stdev(values) if len(values) > 1 else None
+    if len(known) < 4:
+        return dimension
+    expected = _expectation(name, known)
+    excesses = [_excess(name, value, expected(review.size)) for review, value in known]
+    centre, spread = fmean(excesses), stdev(excesses)
+    low, _, high = quantiles(excesses, method="inclusive")
+    for (review, value), excess in zip(known, excesses, strict=True):
+        if abs(excess) > _SMALLEST_OUTLIER and spread:
+            anomaly = Anomaly(
+                review=review.trial.review or review.commit,
+                case=review.case,
+                value=value,
+                expected=expected(review.size),
+                z=(excess - centre) / spread,
+            )
+            if abs(anomaly.z) > z_threshold:
+                dimension.anomalies_z.append(anomaly)
+            if not low - 1.5 * (high - low) <= excess <= high + 1.5 * (high - low):
+                dimension.anomalies_iqr.append(anomaly)
+    return dimension
+
+
+def _add_shift(
+    dimension: Dimension, name: str, newest: Sequence[Observed], earlier: Sequence[Observed]
+) -> None:
+    now, then = _values(name, newest), _values(name, earlier)
+    if not now or not then:
+        return
+    expected = _expectation(name, then)
+
+    def grouped(known: Sequence[tuple[Observed, float]], key: Callable[[Observed], object]) -> dict[object, list[float]]:
+        groups = defaultdict(list)
+        for review, value in known:
+            groups[key(review)].append(_excess(name, value, expected(review.size)))
+        return groups
+
+    olds, news = (grouped(known, lambda review: review.commit) for known in (then, now))
+    shared = [commit for commit in news if commit in olds]
+    if paired := len(shared) >= _ENOUGH_PAIRS:
+        before, after = ([fmean(side[commit]) for commit in shared] for side in (olds, news))
+    elif len(shared) == len(news):  # a small suite: every review of the same cases counts
+        before, after = ([x for commit in shared for x in side[commit]] for side in (olds, news))
+    else:  # other cases: trials of one case are alike, so each case counts once
+        before, after = ([fmean(group) for group in side.values()] for side in (olds, news))
+    change = median(after) - median(before)
+    dimension.shift = math.expm1(change)
+    one_way = rank_test(*((before, after) if change > 0 else (after, before)), paired=paired)
+    dimension.p_value = min(1.0, 2 * one_way)
+    dimension.shifted = one_way <= _SHIFT_ALPHA and abs(change) > math.log1p(_SMALLEST_SHIFT)
+
+
+def _model_change(newest: Sequence[Observed], earlier: Sequence[Observed]) -> str | None:
+    def models(reviews: Iterable[Observed]) -> set[str]:
+        return {review.trial.usage.model for review in reviews if review.trial.usage.model}
+
+    now, last = models(newest), models(r for r in earlier if r.run == earlier[0].run)
+    if now and last and (now.isdisjoint(last) or now - models(earlier)):
+        return f"the model changed from {', '.join(sorted(last))} to {', '.join(sorted(now))}"
+    return None
+
+
+def _recall_drop(newest: Sequence[Observed], earlier: Sequence[Observed]) -> str | None:
+    sides: list[dict[object, list[bool]]] = [defaultdict(list), defaultdict(list)]
+    for side, reviews in zip(sides, (earlier, newest), strict=True):
+        for review in reviews:
+            if (review.version, review.scorer) == (newest[0].version, newest[0].scorer):
+                for case, hit in review.hits.items():
+                    side[case].append(hit)
+    pairs = [(sides[0][case], hits) for case, hits in sides[1].items() if case in sides[0]]
+    if hits_fell([((sum(a), len(a)), (sum(b), len(b))) for a, b in pairs]) > _RECALL_ALPHA:
+        return None
+    before, after = (fmean(fmean(pair[side]) for pair in pairs) for side in (0, 1))
+    return f"recall fell from {before:.0%} to {after:.0%} while the reviewer's files stayed the same"

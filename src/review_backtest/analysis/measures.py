@@ -1,0 +1,94 @@
+"""The quantities that two runs are compared on, each taken from single reviews."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from review_backtest.analysis.metrics import additional_findings, count_findings, p95
+from review_backtest.records import CaseResult, Trial
+
+Unit = Literal["share", "count", "dollars", "seconds"]
+# A review's part of a ratio of sums. For a plain mean the second number is 1.
+Part = tuple[float, float]
+Parts = dict[tuple[object, int], Part]  # by commit or case, and trial
+
+
+@dataclass(frozen=True)
+class Measure:
+    unit: Unit
+    take: Callable[[Trial], Part | None]
+    higher_is_better: bool = False
+    per_case: bool = False  # else per review, which two cases can share
+    is_p95: bool = False
+    # The noise band: a change within both of these is too small to matter.
+    band_share: float = 0.0
+    band_amount: float = 0.0
+
+    def parts(self, cases: Sequence[CaseResult]) -> Parts:
+        return {
+            (index if self.per_case else case.bug_commit, trial.number): part
+            for index, case in enumerate(cases)
+            for trial in case.evaluated
+            if (part := self.take(trial))
+        }
+
+    def value(self, parts: Parts) -> float | None:
+        if self.is_p95:
+            return p95([value for value, _ in parts.values()])
+        weight = sum(weight for _, weight in parts.values())
+        return sum(value for value, _ in parts.values()) / weight if weight else None
+
+
+def _known(value: float | None) -> Part | None:
+    return None if value is None else (value, 1)
+
+
+def _share(hit: str, *others: str) -> Callable[[Trial], Part | None]:
+    return lambda trial: (trial.outcome == hit, 1) if trial.outcome in (hit, *others) else None
+
+
+def _validated(trial: Trial) -> Part:
+    findings = additional_findings([trial])
+    return sum(finding.forward == "validated" for finding in findings), len(findings)
+
+
+def _unvalidated(trial: Trial) -> Part:
+    validated, total = _validated(trial)
+    return total - validated, 1
+
+
+MEASURES = {
+    "recall": Measure(
+        "share", _share("detected", "partial", "missed"), higher_is_better=True, per_case=True
+    ),
+    "validation_rate": Measure("share", _validated, higher_is_better=True, band_amount=0.1),
+    "findings_per_review": Measure(
+        "count", lambda trial: (count_findings(trial), 1), band_share=0.25, band_amount=1
+    ),
+    "noise": Measure("count", _unvalidated, band_share=0.25, band_amount=0.75),
+    "false_alarms": Measure("share", _share("false_alarm", "quiet"), band_amount=0.1),
+    "cost": Measure("dollars", lambda trial: _known(trial.usage.cost), band_share=0.25),
+    # Stored reviews were timed on another day, and perhaps on another machine.
+    "latency": Measure(
+        "seconds", lambda trial: _known(trial.usage.seconds), band_share=0.5, band_amount=1
+    ),
+    "p95_latency": Measure(
+        "seconds",
+        lambda trial: _known(trial.usage.seconds),
+        is_p95=True,
+        band_share=0.5,
+        band_amount=1,
+    ),
+}
+
+
+def show(value: float | None, unit: Unit, rounding: Callable[[float], int] = round) -> str:
+    """A value as text. The gate passes `math.floor` or `math.ceil`, to round toward failing."""
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    digits = {"share": 1, "count": 2, "dollars": 4 if abs(value) < 0.1 else 2, "seconds": 2}[unit]
+    scaled = value * (100 if unit == "share" else 1) * 10**digits
+    number = f"{rounding(round(scaled, 6)) / 10**digits:.{digits}f}"
+    plain = number.rstrip("0").rstrip(".")
+    return {"share": f"{plain}%", "dollars": f"${number}", "seconds": f"{plain} s"}.get(unit, plain)

@@ -1,0 +1,134 @@
+"""Finding fixes in the history that make good cases."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from review_backtest.cases import vetting
+from review_backtest.cases.casefile import Case
+from review_backtest.cases.checks import find_commit
+from review_backtest.cases.fixes import MAYBE_FIX, PLAIN_FIX, describe, fix_strength, title
+from review_backtest.cases.stated import MENTIONED, references
+from review_backtest.cases.tracing import SURE, Candidate, trace
+from review_backtest.history.cosmetic import only_layout
+from review_backtest.history.landing import landings
+from review_backtest.history.repository import Commit, History
+from review_backtest.words import terms
+
+log = logging.getLogger(__name__)
+
+FIXES_PER_CASE = 20  # how many fixes are looked at, at most, for each case that is asked for
+BATCH = 4  # fixes traced at once; fixed, so that the result is the same on any machine
+MAX_FIX_LINES = 400
+PLAIN_FIX_LINES = 80  # a larger fix mends several things, or more than it says
+MIN_CONFIDENCE = 0.3
+MIN_DESCRIPTION_TERMS = 4
+
+
+@dataclass(frozen=True)
+class Mined:
+    fix: Commit
+    culprit: Candidate
+    description: str
+    doubts: tuple[str, ...]  # with any, the case is a draft
+
+
+@dataclass
+class Haul:
+    found: list[Mined] = field(default_factory=list)
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def mine(history: History, commits: Sequence[Commit], known: Sequence[Case], limit: int) -> Haul:
+    """The best new fixes among `commits`, which are newest first. Drafts only fill the rest."""
+    haul = Haul()
+    seen = {key for case in known for key in _keys_of(history, case)}
+    fixes = _promising(commits, {x for x in seen if isinstance(x, str)}, limit)
+    landed = landings(history) if fixes else {}
+    for done, (fix, result) in enumerate(_examined(history, fixes), 1):
+        if isinstance(result, str):
+            haul.left_out[result] += 1
+        elif (key := (result.culprit.commit, fix.subject)) in seen:
+            haul.left_out["the fix is a copy of another case's"] += 1
+        elif _never_shipped(history, result, landed):
+            haul.left_out["the bug was fixed before its branch was merged"] += 1
+        else:
+            seen.add(key)
+            haul.found.append(result)
+        sure = sum(not x.doubts for x in haul.found)
+        if sure == limit:
+            break
+        if done % 50 == 0:
+            log.info("Looked at %d fixes: %d of %d cases so far.", done, sure, limit)
+    haul.found.sort(key=lambda x: (len(x.doubts), -x.culprit.confidence if x.doubts else 0))
+    del haul.found[limit:]
+    return haul
+
+
+def _keys_of(history: History, case: Case) -> Iterator[str | tuple[str, str]]:
+    """A case is known by its fix, and by its culprit and subject, which a cherry-pick keeps."""
+    fix, bug = find_commit(history, case.fix_commit), find_commit(history, case.bug_commit)
+    if fix:
+        yield fix
+    if fix and bug:
+        yield bug, history.commit(fix).subject
+
+
+def _promising(commits: Sequence[Commit], known: set[str], limit: int) -> list[Commit]:
+    """The newest fixes, those that name their culprit first, and those in doubt last."""
+    by_strength: dict[int, list[Commit]] = {PLAIN_FIX: [], MAYBE_FIX: []}
+    most = max(100, limit * FIXES_PER_CASE)
+    for commit in commits:
+        if commit.sha not in known and (strength := fix_strength(commit)):
+            by_strength[strength].append(commit)
+            if len(by_strength[PLAIN_FIX]) == most:
+                break
+    plain = sorted(
+        by_strength[PLAIN_FIX],
+        key=lambda fix: -max((x.firmness for x in references(fix.message)), default=MENTIONED - 1),
+    )
+    return (plain + by_strength[MAYBE_FIX])[:most]
+
+
+def _examined(history: History, fixes: Sequence[Commit]) -> Iterator[tuple[Commit, Mined | str]]:
+    with ThreadPoolExecutor(BATCH) as pool:
+        for start in range(0, len(fixes), BATCH):
+            batch = fixes[start : start + BATCH]
+            yield from zip(batch, pool.map(lambda fix: _examine(history, fix), batch), strict=True)
+
+
+def _examine(history: History, fix: Commit) -> Mined | str:
+    """A fix as a case, or why it is none."""
+    if not vetting.changes_behaviour(history, fix.sha):
+        return "the fix changes only docs, tests, CI or comments"
+    if sum(file.size for file in vetting.source_files(history, fix.sha)) > MAX_FIX_LINES:
+        return "the fix is too large to be about one bug"
+    candidates = trace(history, fix.sha, count=1)
+    if not candidates or candidates[0].confidence < MIN_CONFIDENCE:
+        return "no culprit stands out"
+    if fault := vetting.unfit_for_review(history, candidates[0].commit):
+        return f"the culprit {fault}"
+    description = describe(fix, history.diff(fix.sha, 0)) or title(fix) or fix.subject
+    return Mined(fix, candidates[0], description, _doubts(history, fix, candidates[0], description))
+
+
+def _doubts(history: History, fix: Commit, culprit: Candidate, description: str) -> tuple[str, ...]:
+    files = vetting.product_files(history, fix.sha)
+    large = sum(file.size for file in files) > PLAIN_FIX_LINES and not culprit.stated
+    doubts = {
+        "the culprit is uncertain": culprit.confidence < SURE,
+        "it may not be a bug fix": fix_strength(fix) < PLAIN_FIX or (files and only_layout(files)),
+        "the fix is to the build or its tools": not files,
+        "the fix is large": large,
+        "the message says little": len(terms(description)) < MIN_DESCRIPTION_TERMS,
+    }
+    return tuple(doubt for doubt, holds in doubts.items() if holds)
+
+
+def _never_shipped(history: History, mined: Mined, landed: dict[str, str]) -> bool:
+    """A slip that its author mended within one pull request was never there for a review to miss."""
+    bug = history.commit(mined.culprit.commit)
+    together = landed.get(bug.sha, bug.sha) == landed.get(mined.fix.sha, mined.fix.sha)
+    return together and bug.author == mined.fix.author and not mined.culprit.stated

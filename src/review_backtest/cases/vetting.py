@@ -1,0 +1,76 @@
+"""Whether a fix and its culprit, judged by their diffs, make a case worth a review."""
+
+import ast
+import re
+import warnings
+
+from review_backtest.history.blame import changed_paths
+from review_backtest.history.cosmetic import is_code, new_code_share, only_layout
+from review_backtest.history.diffs import FileDiff
+from review_backtest.history.paths import role
+from review_backtest.history.repository import History
+
+MAX_REVIEW_LINES = 1500
+MAX_REVIEW_FILES = 60
+MIN_NEW_CODE = 0.1  # the share of a commit's added lines that it did not just move
+
+_BUILD = re.compile(
+    r"(?i:(^|/)(makefile[^/]*|cmakelists\.txt|configure\.ac|setup\.py|manifest\.in|dockerfile)$"
+    r"|(^|/)(scripts|examples?|\.[^/]+)(/|$)"
+    r"|\.(cmake|m4|mk|toml|cfg|ini|lock|txt)$|lock\.\w+$)"
+)
+
+
+def source_files(history: History, sha: str) -> list[FileDiff]:
+    return [file for file in history.diff(sha, 0) if role(file.path) == "source"]
+
+
+def product_files(history: History, sha: str) -> list[FileDiff]:
+    """The source files that a commit changes, without those that only build or package them."""
+    return [file for file in source_files(history, sha) if not _BUILD.search(file.path)]
+
+
+def changes_behaviour(history: History, sha: str) -> bool:
+    """Whether a commit changes more than docs, tests, CI, comments and type hints."""
+    for file in source_files(history, sha):
+        if not any(map(is_code, file.added + file.removed)):
+            continue
+        if not file.path.endswith(".py") or not file.old_path or not file.new_path:
+            return True
+        before = _python_code(history.read(history.commit(sha).parents[0], file.old_path))
+        if before is None or before != _python_code(history.read(sha, file.new_path)):
+            return True
+    return False
+
+
+def _python_code(text: str | None) -> str | None:
+    """Python without its docstrings and annotations, which a line alone does not give away."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text or "")
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.returns = None
+    return ast.dump(tree)
+
+
+def unfit_for_review(history: History, sha: str) -> str | None:
+    """Why no reviewer could be expected to find a bug in this commit, if that is so."""
+    # Counting paths reads no file, so a commit that vendors a library is refused at once.
+    if len(changed_paths(history, [sha])[sha]) > MAX_REVIEW_FILES:
+        return "is too large to review"
+    diff = history.diff(sha, 0)
+    if sum(file.size for file in diff) > MAX_REVIEW_LINES:
+        return "is too large to review"
+    source = source_files(history, sha) or diff
+    if sum(file.size for file in source) > 4 and (
+        only_layout(source) or new_code_share(source) < MIN_NEW_CODE
+    ):
+        return "only moved or reformatted code"
+    return None

@@ -1,0 +1,69 @@
+"""`backtest compare`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from review_backtest.analysis.comparison import CaseChange, compare
+from review_backtest.analysis.measures import show
+from review_backtest.cli.common import (
+    current_project,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    start_folder,
+)
+from review_backtest.files import shown
+from review_backtest.markdown import one_line
+from review_backtest.reports.decisions import caught, recall_change
+from review_backtest.running.runs import find_run
+from review_backtest.workflows.publish import publish_comparison
+
+
+@click.command("compare")
+@click.argument("base")
+@click.argument("new")
+@json_option
+def command(base: str, new: str, as_json: bool) -> None:
+    """Compare two runs, case by case. Each is an id or a record's path.
+
+    The verdict is BETTER, WORSE or NO_CLEAR_CHANGE, by a paired test of recall. It always exits 0:
+    `gate` is the one that fails a build.
+
+    \b
+    Example:
+      backtest compare 2026-12-25-shop 2026-12-25-shop-2
+    """
+    project = current_project()
+    runs = [find_run(project, typed, start_folder()) for typed in (base, new)]
+    comparison = compare(*runs)
+    page = publish_comparison(project, comparison, runs[0], runs[1])
+    for warning in comparison.warnings:
+        say(f"Warning: {warning}", err=True)
+    if as_json:
+        print_json(comparison)
+        return
+    for label, side in (("Base", comparison.base), ("New", comparison.new)):
+        say(f"{label:<5}{side.run}: {side.reviewer} ({side.version})")
+    say()
+    show_transitions(comparison.cases)
+    known = [m for m in comparison.measures if m.base is not None or m.new is not None]
+    rows = [(m.name, show(m.base, m.unit), show(m.new, m.unit)) for m in known]
+    print_table(("For one review", "Base", "New"), rows)
+    say(f"\nRecall   {recall_change(comparison)}")
+    say(f"Page     {shown(page)}")
+    say(f"Verdict  {comparison.verdict}")
+
+
+def show_transitions(changes: Sequence[CaseChange]) -> None:
+    """The cases that moved, and a count of all."""
+    if moved := [c for c in changes if c.transition not in ("stable", "pre-existing")]:
+        print_table(
+            ("Case", "Title", "Base", "New", "Transition"),
+            ((c.number, one_line(c.title, 44), caught(c.base), caught(c.new), c.transition) for c in moved),
+        )
+        say()
+    counts = Counter(change.transition for change in changes)
+    say(f"Cases: {', '.join(f'{n} {name}' for name, n in counts.most_common()) or 'none'}\n")

@@ -1,0 +1,74 @@
+"""`backtest drift`."""
+
+import sys
+
+import click
+
+from review_backtest.analysis.drift import Drift
+from review_backtest.cli.common import current_project, json_option, print_json, print_table, say
+from review_backtest.errors import EXIT_NO
+from review_backtest.templating import plural
+from review_backtest.workflows.drift import MAX_WINDOW, check_drift
+
+
+@click.command("drift")
+@click.option(
+    "--window",
+    type=click.IntRange(1, MAX_WINDOW),
+    default=100,
+    metavar="N",
+    help="How many reviews to look back over.  [default: 100]",
+)
+@click.option(
+    "--z-threshold",
+    type=click.FloatRange(0, 1000, min_open=True),
+    default=3.0,
+    metavar="Z",
+    help="Flag a review this many standard deviations out.  [default: 3]",
+)
+@click.option("--reviewer", metavar="NAME", help="The reviewer; by default the newest run's.")
+@json_option
+def command(window: int, z_threshold: float, reviewer: str | None, as_json: bool) -> None:
+    """Check saved reviews for a shift in tokens, cost, speed, findings, model or recall.
+
+    It makes no model call. Some outliers are normal: it exits 1 only when the newest run has
+    shifted against the earlier ones.
+
+    \b
+    Example:
+      backtest run --fresh && backtest drift
+    """
+    drift = check_drift(current_project(), window, z_threshold, reviewer)
+    if as_json:
+        print_json(drift)
+    else:
+        _show(drift)
+    sys.exit(EXIT_NO if drift.drifted else 0)
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _show(drift: Drift) -> None:
+    say(f"{drift.reviewer}: the last {plural(drift.reviews, 'review')}, up to run {drift.newest_run}\n")
+    print_table(
+        ("Dimension", "Mean", "Stdev", "By z-score", "By IQR", "Newest run"),
+        (
+            (
+                *(name, _number(d.mean), _number(d.stdev), len(d.anomalies_z), len(d.anomalies_iqr)),
+                "-" if d.shift is None else f"{d.shift:+.0%}{' shifted' * d.shifted}",
+            )
+            for name, d in drift.dimensions.items()
+        ),
+    )
+    say()
+    for name, dimension in drift.dimensions.items():
+        for each in {a.review: a for a in dimension.anomalies_z + dimension.anomalies_iqr}.values():
+            say(
+                f"Outlier: Case {each.case}, {name} {_number(each.value)} where "
+                f"{_number(each.expected)} is usual for its diff (z={each.z:.1f}): {each.review}"
+            )
+    for note in drift.notes:
+        say(note)
+    say("\n".join(f"Drift: {alert}." for alert in drift.alerts) or "No drift was found.")

@@ -1,0 +1,105 @@
+"""`backtest gate`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from review_backtest.analysis.gate import GateResult
+from review_backtest.cli.common import json_option, print_json, print_table, say, start_folder
+from review_backtest.cli.compare import show_transitions
+from review_backtest.cli.reviewing import (
+    dry_run_option,
+    reviewer_option,
+    show_plans,
+    trials_option,
+    with_bench,
+)
+from review_backtest.errors import EXIT_INCOMPLETE, EXIT_NO
+from review_backtest.files import read_text, shown, write_atomic
+from review_backtest.markdown import one_line
+from review_backtest.running.runs import find_run
+from review_backtest.workflows import gate as workflow
+from review_backtest.workflows.bench import Bench
+from review_backtest.workflows.selection import load_suite
+
+
+@click.command("gate")
+@click.option("--baseline", metavar="RUN", help="The reviewer as this run saved it: an id or a path.")
+@click.option("--base", metavar="REF", help="The reviewer's files as they were at this git ref.")
+@reviewer_option
+@trials_option(3)
+@click.option("--junit", metavar="FILE", help="Also write the JUnit XML here.")
+@click.option("--summary", metavar="FILE", help="Also append the Markdown summary to this file.")
+@dry_run_option
+@json_option
+@with_bench
+def command(
+    bench: Bench,
+    baseline: str | None,
+    base: str | None,
+    reviewer: str | None,
+    trials: range,
+    junit: str | None,
+    summary: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Fail when a change made the reviewer worse.
+
+    Runs what the store lacks of both sides. The verdict is STABLE (exit 0), UNSTABLE (1),
+    BASELINE_UNAVAILABLE (3) or INCOMPLETE (3).
+
+    \b
+    Examples:
+      backtest gate --base origin/main --max-cost 20
+      backtest gate --baseline 2026-12-25-shop
+    """
+    if (baseline is None) == (base is None):
+        raise click.UsageError("Give either --baseline RUN or --base REF.")
+    project = bench.project
+    suite = load_suite(project, bench.history)
+    workflow.gate_rules(project)
+    try:
+        if baseline is not None:
+            sides = workflow.sides_from_run(project, find_run(project, baseline, start_folder()), reviewer)
+        else:
+            sides = workflow.sides_from_ref(project, base or "", reviewer)
+    except workflow.NO_BASELINE as cause:
+        result, stem = workflow.gate_without_baseline(project, cause)
+    else:
+        if dry_run:
+            versions = {side.version: side for side in (sides.baseline, sides.candidate)}
+            show_plans([bench.plan(side, suite, trials) for side in versions.values()], as_json)
+            return
+        result, stem = workflow.gate(bench, sides, suite, trials)
+    if junit:
+        write_atomic(start_folder() / junit, read_text(stem.with_suffix(".xml")))
+    if summary:
+        with (start_folder() / summary).open("a", encoding="utf-8") as file:
+            file.write(read_text(stem.with_suffix(".md")))
+    for warning in result.warnings:
+        say(f"Warning: {one_line(warning)}", err=True)
+    if as_json:
+        print_json(result)
+    else:
+        _show(result, stem)
+    sys.exit({"STABLE": 0, "UNSTABLE": EXIT_NO}.get(result.verdict, EXIT_INCOMPLETE))
+
+
+def _show(result: GateResult, stem: Path) -> None:
+    if result.checks:
+        say(f"Baseline   {result.baseline}\nCandidate  {result.candidate}\n")
+        show_transitions(result.cases)
+        print_table(
+            ("Metric", "Class", "Threshold", "Baseline", "Value", "Status"),
+            ((c.metric, c.kind, c.threshold, c.baseline, c.value, c.status) for c in result.checks),
+        )
+        say()
+    for check in result.checks:
+        if check.note and check.evaluated:
+            say(f"{check.metric}: {check.note}")
+    for line in result.unevaluated:
+        say(f"Not evaluated: {one_line(line)}")
+    say(f"Reports    {shown(stem)}.html, .md, .xml and .json")
+    say(f"Verdict    {result.verdict}. {result.reason}")

@@ -1,0 +1,35 @@
+"""Cases as a table or as JSON, for the commands that list them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from review_backtest.cases.casefile import Case
+from review_backtest.cli.common import print_table, say
+from review_backtest.files import shown
+from review_backtest.project import Project
+
+
+def case_json(case: Case) -> dict[str, object]:
+    return {name: value for name, value in asdict(case).items() if name != "line"}
+
+
+def print_cases(cases: Sequence[Case]) -> None:
+    rows = (
+        (x.number, (x.bug_commit or "-")[:12], (x.fix_commit or "-")[:12], _state(x), x.title)
+        for x in cases
+    )
+    print_table(("Case", "Bug", "Fix", "State", "Title"), rows)
+
+
+def _state(case: Case) -> str:
+    marks = (case.status, case.kind, "holdout" if case.holdout else "")
+    return ", ".join(mark for mark in marks if mark not in ("active", "bug", "")) or "active"
+
+
+def print_added(project: Project, added: Sequence[Case], dry_run: bool) -> None:
+    if added:
+        print_cases(added)
+        say()
+    say(f"{'Would add' if dry_run else 'Added'} {len(added)} case(s) to {shown(project.cases_file)}.")
+    if drafts := sum(case.status == "draft" for case in added):
+        say(f"{drafts} of them draft(s), which `run` skips until `backtest mine --review` keeps them.")

@@ -1,0 +1,70 @@
+"""`backtest mine`."""
+
+import click
+from click.core import ParameterSource
+
+from review_backtest.cli.common import current_project, json_option, print_json, say
+from review_backtest.cli.drafts import review_drafts
+from review_backtest.cli.listing import case_json, print_added
+from review_backtest.workflows.mine import MineOptions, mine_cases
+
+EXAMPLES = """\b
+Examples:
+  backtest mine --dry-run
+  backtest mine --since 2024-01-01 --path lib/ --clean 5
+  backtest mine --review
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@click.option("--since", metavar="WHEN", help="Only later fixes: a date, '6 months' or a tag.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=30, show_default=True, help="Bug cases to add."
+)
+@click.option("--path", "paths", multiple=True, help="Only fixes to this file or folder.")
+@click.option(
+    "--clean", type=click.IntRange(0), default=0, metavar="N", help="Also add N clean changes."
+)
+@click.option("--judge", is_flag=True, help="Let the judge check and describe each case (paid).")
+@click.option("--dry-run", is_flag=True, help="Show what would be added, and write nothing.")
+@click.option("--review", is_flag=True, help="Walk through the drafts: keep, edit or drop.")
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    since: str | None,
+    limit: int,
+    paths: tuple[str, ...],
+    clean: int,
+    judge: bool,
+    dry_run: bool,
+    review: bool,
+    as_json: bool,
+) -> None:
+    """Find fixes in the history and add the best as cases.
+
+    Uncertain ones are drafts, which `run` skips. A fix that is already a case, even a retired one,
+    is never added again.
+    """
+    project = current_project()
+    if review:
+        given = [x for x in ctx.params if ctx.get_parameter_source(x) != ParameterSource.DEFAULT]
+        if given != ["review"]:
+            raise click.UsageError("--review takes no other option. Mine first, then review.")
+        review_drafts(project)
+        return
+    result = mine_cases(project, MineOptions(since, limit, paths, clean, dry_run, judge))
+    if as_json:
+        rows = [case_json(case) for case in result.added]
+        for row, case in zip(rows, result.added, strict=True):
+            if mined := result.mined.get(case.fix_commit):
+                culprit = mined.culprit
+                row |= {"confidence": culprit.confidence, "reasons": culprit.reasons}
+                row |= {"doubts": mined.doubts}
+        print_json({"added": rows, "left_out": result.left_out})
+        return
+    print_added(project, result.added, dry_run)
+    for reason, count in result.left_out.items():
+        say(f"Left out {count}: {reason}.")
+    if limit and not result.mined:
+        say("Found no new fix to trace. `backtest add-case` takes any commit, whatever its message.")

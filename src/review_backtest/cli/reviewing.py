@@ -1,0 +1,130 @@
+"""What the commands that make reviews share: their options, and the progress display."""
+
+import contextlib
+import functools
+import itertools
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from review_backtest.cli.common import current_project, print_json, say
+from review_backtest.reports.wording import duration
+from review_backtest.running.scheduler import Pace
+from review_backtest.templating import dollars, plural
+from review_backtest.workflows.bench import Bench, Plan
+
+POSITIVE = click.IntRange(min=1)
+MAX_TRIALS = 100
+
+reviewer_option = click.option(
+    "--reviewer", metavar="NAME", help="The reviewer; by default the config's first."
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Check the set-up and estimate the cost. Review nothing."
+)
+_BENCH_OPTIONS = [
+    click.option("--jobs", "-j", type=POSITIVE, metavar="N", help="Reviews at once.  [default: 1]"),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        default=3600,
+        metavar="SECONDS",
+        help="End a review after this long.  [default: 3600]",
+    ),
+    click.option(
+        "--max-cost",
+        type=click.FloatRange(min=0),
+        metavar="DOLLARS",
+        help="Start no review once this much is spent, the judge included.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Review on this Dask cluster."),
+    click.option("--judge-all", is_flag=True, help="Ask the judge about sure verdicts too."),
+]
+
+
+def trials_option(default: int) -> Callable[[Any], Any]:
+    return click.option(
+        "--trials",
+        type=click.IntRange(1, MAX_TRIALS),
+        default=default,
+        metavar="K",
+        callback=lambda _context, _option, count: range(1, count + 1),
+        help=f"Reviews of each case.  [default: {default}]",
+    )
+
+
+def with_bench(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options, and pass the command a Bench in their place."""
+
+    @functools.wraps(command)
+    def wrapper(
+        jobs: int | None,
+        timeout: float,
+        max_cost: float | None,
+        scheduler: str | None,
+        judge_all: bool,
+        **options: object,
+    ) -> None:
+        pace = Pace(jobs, timeout, scheduler)
+        with _ending_like_ctrl_c():
+            command(Bench(current_project(), pace, max_cost, progress, judge_all), **options)
+
+    return functools.reduce(lambda f, option: option(f), reversed(_BENCH_OPTIONS), wrapper)
+
+
+@contextlib.contextmanager
+def _ending_like_ctrl_c() -> Iterator[None]:
+    """A cancelled CI job or a closed terminal must not leave paid reviewers running."""
+    in_main = threading.current_thread() is threading.main_thread()
+    ends = [end for end in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(end) == signal.SIG_DFL]
+    for end in ends * in_main:
+        signal.signal(end, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for end in ends * in_main:
+            signal.signal(end, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal. Elsewhere, a line for each tenth, so that a log shows signs of life."""
+    if not total or not sys.stderr.isatty():
+        counter = itertools.count(1)
+
+        def line() -> None:
+            if (done := next(counter)) % max(total // 10, 5) == 0 and done < total:
+                say(f"{label}: {done}/{total}", err=True)
+
+        if total:
+            say(f"{label}: {plural(total, 'review')} to make", err=True)
+        yield line
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(f"Reviewing with {label}", total=total)
+        yield lambda: bar.advance(task)
+
+
+def show_plans(plans: Sequence[Plan], as_json: bool) -> None:
+    if as_json:
+        print_json({"dry_run": True, "reviews": sum(plan.reviews for plan in plans), "plans": plans})
+        return
+    for plan in plans:
+        say(
+            f"{plan.reviewer} ({plan.version}): {plural(plan.reviews, 'review')} to make for "
+            f"{plural(plan.cases, 'case')}; {plan.stored} already stored."
+        )
+        if plan.reviews and plan.seconds is None and plan.cost is None:
+            say("  No earlier review to estimate time and cost from: try `backtest run --limit 1`.")
+        elif plan.reviews:
+            say(f"  Estimated time: {duration(plan.seconds)}. Estimated cost: {dollars(plan.cost)}.")
+        for fault in plan.faults:
+            say(f"  Would be an error: {fault}")

@@ -1,0 +1,108 @@
+"""`backtest run`."""
+
+import sys
+
+import click
+
+from review_backtest.cli.common import json_option, print_json, say
+from review_backtest.cli.reviewing import (
+    POSITIVE,
+    dry_run_option,
+    show_plans,
+    trials_option,
+    with_bench,
+)
+from review_backtest.cli.summary import show_problems, show_ranking, show_run
+from review_backtest.analysis.comparison import rank
+from review_backtest.errors import EXIT_INCOMPLETE
+from review_backtest.markdown import one_line
+from review_backtest.records import Run
+from review_backtest.reports.wording import duration
+from review_backtest.running.runs import latest_run
+from review_backtest.running.snapshot import take_snapshot
+from review_backtest.templating import dollars, plural
+from review_backtest.workflows.backtest import backtest, choose_cases, try_one_first
+from review_backtest.workflows.bench import Bench
+
+
+@click.command("run")
+@click.option(
+    "--reviewer",
+    "reviewers",
+    multiple=True,
+    metavar="NAME",
+    help="The reviewer; by default the config's first. Several are ranked side by side.",
+)
+@click.option("--case", "numbers", type=int, multiple=True, metavar="N", help="Only this case; repeatable.")
+@click.option("--limit", type=POSITIVE, metavar="N", help="Only the first N cases.")
+@click.option("--only-missed", is_flag=True, help="Only what the last run did not catch.")
+@trials_option(1)
+@click.option("--fresh", is_flag=True, help="Review anew. Earlier reviews are kept.")
+@dry_run_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask after a paid reviewer's first case.")
+@json_option
+@with_bench
+def command(
+    bench: Bench,
+    reviewers: tuple[str, ...],
+    numbers: tuple[int, ...],
+    limit: int | None,
+    only_missed: bool,
+    trials: range,
+    fresh: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Review every case and score the reviews.
+
+    A stored review is never paid for again, so after an interruption the same command goes on
+    where it stopped. Exits 3 if a trial ended in an error.
+
+    \b
+    Examples:
+      backtest run --limit 3
+      backtest run --reviewer team --trials 3 --jobs 4 --max-cost 20
+    """
+    project = bench.project
+    snapshots = [take_snapshot(project, name) for name in dict.fromkeys(reviewers) or [None]]
+    suite = choose_cases(bench, snapshots[0].name, numbers, limit, only_missed)
+    if dry_run:
+        show_plans([bench.plan(each, suite, trials, fresh) for each in snapshots], as_json)
+        return
+    if not suite.cases:
+        say("The last run missed nothing, so there is nothing to run.", err=True)
+        if as_json:
+            print_json(latest_run(project, snapshots[0].name))
+        return
+    runs = []
+    for snapshot in snapshots:
+        if not yes and not fresh and sys.stdin.isatty() and sys.stderr.isatty():
+            try_one_first(bench, snapshot, suite, trials, _go_on)
+        finished = backtest(bench, snapshot, suite, trials, fresh)
+        runs.append(finished.run)
+        show_problems(finished.run)
+        if not as_json:
+            show_run(project, finished, with_cases=len(snapshots) == 1)
+    _conclude(runs, as_json)
+
+
+def _conclude(runs: list[Run], as_json: bool) -> None:
+    if as_json:
+        print_json({"ranking": rank(runs), "runs": runs} if len(runs) > 1 else runs[0])
+    elif len(runs) > 1:
+        show_ranking(runs, rank(runs))
+    if any(run.summary.errors or run.stopped for run in runs):
+        sys.exit(EXIT_INCOMPLETE)
+
+
+def _go_on(first: Run, left: int) -> bool:
+    case, trial = first.cases[0], first.cases[0].trials[0]
+    say(f"Case {case.number} was reviewed first, as a check: {trial.error or trial.outcome}", err=True)
+    for finding in trial.findings:
+        place = finding.location or "no location"
+        say(f"  {finding.severity or 'no severity'}, {place}: {one_line(finding.text, 80)}", err=True)
+    usage = trial.usage
+    say(f"It took {duration(usage.seconds)}. Cost: {dollars(usage.cost)}.", err=True)
+    estimate = f", about {dollars(usage.cost * left)}" if usage.cost else ""
+    return click.confirm(f"Go on with {plural(left, 'more review')}{estimate}?", err=True)

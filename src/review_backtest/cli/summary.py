@@ -1,0 +1,119 @@
+"""A finished run, on the terminal."""
+
+from collections.abc import Sequence
+
+from review_backtest.analysis.comparison import Place
+from review_backtest.analysis.measures import MEASURES, show
+from review_backtest.cli.common import print_table, say
+from review_backtest.files import shown
+from review_backtest.markdown import one_line
+from review_backtest.project import Project
+from review_backtest.records import CaseResult, Run
+from review_backtest.reports import wording
+from review_backtest.templating import percent, plural
+from review_backtest.workflows.backtest import Finished
+
+MOST_ROWS = 40
+
+
+def show_run(project: Project, finished: Finished, *, with_cases: bool) -> None:
+    run = finished.run
+    if with_cases:
+        _case_table(("Case", "Title", "Known bug", "Others validated"), list(map(_row, run.cases)))
+    report = project.results / run.id
+    lines = [*_figures(run), ("Results", f"{shown(report)}.md, .html and .json")]
+    if finished.learnings:
+        lines.append(("Learnings", f"{len(finished.learnings)} added to {shown(project.learnings_file)}"))
+    for label, text in lines:
+        say(f"{label:<11}{text}")
+    if not with_cases:
+        say()
+
+
+def show_ranking(runs: Sequence[Run], places: Sequence[Place]) -> None:
+    _case_table(
+        ("Case", "Title", *(run.reviewer.name for run in runs)),
+        [
+            (cases[0].number, one_line(cases[0].title, 40), *map(wording.outcome, cases))
+            for cases in zip(*(run.cases for run in runs), strict=True)
+        ],
+    )
+    measures = ("validation_rate", "noise", "cost", "latency")
+    print_table(
+        ("#", "Reviewer", "Recall (95%)", "Validated", "Noise", "Cost", "Time", "Against #1"),
+        (
+            (
+                rank,
+                place.reviewer,
+                f"{percent(place.recall)} ({wording.span(place.interval)})",
+                *(show(place.measures[name], MEASURES[name].unit) for name in measures),
+                "-" if rank == 1 else "worse" if place.behind_first else "no clear difference",
+            )
+            for rank, place in enumerate(places, 1)
+        ),
+    )
+    say(f"\nRanked on the {plural(places[0].cases, 'bug case')} that all evaluated.")
+    say("Noise is unvalidated findings; it, cost and time are for one review.")
+
+
+def _case_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    print_table(columns, rows[:MOST_ROWS])
+    if len(rows) > MOST_ROWS:
+        say(f"... and {len(rows) - MOST_ROWS} more, in the report")
+    say()
+
+
+def show_problems(run: Run) -> None:
+    """Errors and warnings, on standard error. Cases with one cause share a line."""
+    causes: dict[str, list[int]] = {}
+    for case in run.cases:
+        said = [f"Error: {trial.error}" for trial in case.trials if trial.error]
+        said += [f"Warning: {text}" for t in case.evaluated for text in t.warnings]
+        for text in dict.fromkeys(said):
+            causes.setdefault(text, []).append(case.number)
+    for text, numbers in sorted(causes.items(), key=lambda item: item[0][0])[:MOST_ROWS]:
+        level, _, cause = text.partition(": ")
+        say(f"{level}: {wording.case_list(numbers)}: {one_line(cause)}", err=True)
+    for warning in run.warnings:
+        say(f"Warning: {one_line(warning)}", err=True)
+
+
+def _row(case: CaseResult) -> tuple[object, ...]:
+    others = [f for trial in case.evaluated for f in trial.findings if f.is_additional]
+    marks = {
+        "clean case": case.kind == "clean",
+        "unsure": any(trial.unsure for trial in case.trials),
+        "seen": case.seen,
+    }
+    result = wording.outcome(case) + "".join(f" ({mark})" for mark in marks if marks[mark])
+    validated = f"{sum(f.forward == 'validated' for f in others)}/{len(others)}" if others else "-"
+    return case.number, one_line(case.title, 48), result, validated
+
+
+def _figures(run: Run) -> list[tuple[str, str]]:
+    s = run.summary
+    lines = [("Reviewer", f"{run.reviewer.name}: {wording.cost(run)}")]
+    interval = f", 95% interval {wording.span(s.recall_interval)}" if s.recall_interval else ""
+    lines += [("Recall", wording.detected(run) + interval), ("Band", wording.recall_band(run))]
+    if s.unsure:
+        lines.append(("Unsure", f"{s.unsure}, so recall is {wording.span(s.recall_range)}; see `backtest label`"))
+    if s.seen and s.unseen:
+        groups = (f"{percent(g.recall)} on {g.cases} {g.name}" for g in (s.seen, s.unseen))
+        lines.append(("Seen", f"the reviewer's files give cases away: {', '.join(groups)}"))
+    if cut := [case.number for case in run.cases if case.entries_cut]:
+        lines.append(("Cut", f"knowledge-base entries that name {wording.case_list(cut)}"))
+    if run.trials > 1:
+        flaky = wording.case_list(s.flaky_cases) if s.flaky_cases else "none"
+        shares = f"pass@{run.trials} {percent(s.pass_at_k)}, reliable@{run.trials} {percent(s.reliable_at_k)}"
+        lines.append(("Trials", f"{shares}; flaky: {flaky}"))
+    if s.additional_findings:
+        rate = f"{s.validated}/{s.additional_findings} other findings ({percent(s.validation_rate)})"
+        lines.append(("Validated", f"{rate}; chance level {percent(s.validation_chance)}"))
+    if s.clean_cases:
+        alarms = f"{percent(s.false_alarm_rate)} of {plural(s.clean_cases, 'clean case')}"
+        lines.append(("Clean", f"an Important finding in {alarms}"))
+    if s.errors:
+        lines.append(("Errors", f"{s.errors}, left out of recall"))
+    if run.previous:
+        lines.append(("Change", wording.change(run)))
+    return lines

@@ -1,0 +1,89 @@
+"""The sentences that the terminal, the results file and the page all use."""
+
+from collections import Counter
+
+from review_backtest.analysis.metrics import reviews_of
+from review_backtest.records import CaseResult, Interval, Run
+from review_backtest.templating import dollars, percent, plural
+
+_ISOLATION = {
+    "bubblewrap": "sealed stage in bubblewrap; the cases, reviews and clone were hidden",
+    "sealed stage": "sealed stage, no sandbox; a reviewer that searched the disk could find the answers",
+    None: "not needed; the reviewer ran nothing in a checkout",
+}
+
+
+def span(interval: Interval | None) -> str:
+    return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "n/a"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    if seconds < 90:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def case_list(numbers: list[int], most: int = 20) -> str:
+    more = f" and {len(numbers) - most} more" if len(numbers) > most else ""
+    return f"Case{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
+
+
+def detected(run: Run) -> str:
+    """`14/20 (70%)`, or with several trials `41/60 trials (68%)`."""
+    summary = run.summary
+    total = summary.detected + summary.partial + summary.missed
+    return f"{summary.detected}/{total}{' trials' * (run.trials > 1)} ({percent(summary.recall)})"
+
+
+def outcome(case: CaseResult) -> str:
+    """A case's result in a word, or the count of each where its trials differ."""
+    counts = Counter(trial.outcome.replace("_", " ") for trial in case.trials)
+    if len(counts) > 1:
+        return ", ".join(f"{name} {count}/{len(case.trials)}" for name, count in counts.most_common())
+    return next(iter(counts), "not run")
+
+
+def recall_band(run: Run) -> str:
+    summary = run.summary
+    if summary.recall_band is None:
+        if summary.errors:
+            return "none is given while there are errors"
+        return "none, as every case was seen" if summary.seen else "none, as no bug case was evaluated"
+    unseen = f" (on the {plural(summary.unseen.cases, 'unseen case')})" if summary.unseen else ""
+    doubt = "" if summary.band_is_certain else "; too few cases to place recall in one band for sure"
+    return f"{summary.recall_band}{unseen}{doubt}"
+
+
+def change(run: Run) -> str:
+    if not (previous := run.previous):
+        return "no earlier run of this reviewer to compare with"
+    parts = [
+        f"{percent(previous.recall_before)} to {percent(previous.recall_now)} on "
+        f"{plural(previous.shared_cases, 'shared case')}, against {previous.run}"
+    ]
+    parts += [f"better on {case_list(previous.gained)}"] if previous.gained else []
+    parts += [f"worse on {case_list(previous.lost)}"] if previous.lost else []
+    return "; ".join(parts)
+
+
+def isolation(run: Run) -> str:
+    kinds = Counter(trial.isolation for trial in reviews_of(run.cases))
+    counted = (
+        _ISOLATION.get(kind, str(kind)) + f" ({plural(count, 'review')})" * (len(kinds) > 1)
+        for kind, count in kinds.items()
+    )
+    return ". ".join(counted) or "no review was evaluated"
+
+
+def cost(run: Run) -> str:
+    summary, reviews = run.summary, reviews_of(run.cases)
+    parts = [f"{sum(not t.reused for t in reviews)} new, {sum(t.reused for t in reviews)} from the store"]
+    if summary.cost_per_review:
+        parts.append(f"{dollars(summary.cost_per_review)} each")
+    if run.spent:
+        parts.append(f"this run spent {dollars(run.spent)}")
+    if summary.median_seconds is not None:
+        parts.append(f"median {duration(summary.median_seconds)}")
+    return "; ".join(parts)

@@ -1,0 +1,117 @@
+"""What the coding agents share: their options, a skill's files, and the prompt."""
+
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from review_backtest.config import OneOrMany
+from review_backtest.errors import BacktestError, ReviewError
+from review_backtest.records import Usage
+from review_backtest.reviewers.protocol import Reviewer, ReviewerOptions
+from review_backtest.staging.stage import Stage
+
+# The rest of .claude/ can hold later code, in worktrees and memory.
+SKILL_FILES = (
+    *(".claude/skills", ".claude/agents", ".claude/commands"),
+    *("CLAUDE.md", "config.md", "meta", "knowledge-base"),
+)
+# Git cannot fetch the project's later history.
+OFFLINE_GIT = {"GIT_ALLOW_PROTOCOL": "none"}
+
+_PLACEHOLDER = re.compile(r"\{\{? *(commit|diff|stage|branch|skill|files) *\}\}?")
+_CHANGE = {
+    "project": "Review commit {commit}, which is checked out in workspace/. Its diff is {diff}.",
+    "repo": "Review commit {commit}, which is HEAD: `git diff {branch}...HEAD`, also in {diff}.",
+}
+_UNATTENDED = (
+    " There is no pull request, ticket or specification, and nobody will answer a question: "
+    "finish the review with what is here."
+)
+_PLAIN_REVIEW = (
+    " List each defect that the change introduces as `- [Critical|Important|Minor] path:line "
+    "what is wrong, and when it shows`. If there is none, answer `No issues found.`"
+)
+
+
+class AgentOptions(ReviewerOptions):
+    skill: str | None = None
+    prompt: str | None = None
+    model: str | None = None
+    allowed_tools: Annotated[tuple[str, ...], OneOrMany] = ()
+    max_turns: PositiveInt | None = None
+    budget: PositiveFloat | None = None  # dollars for one review
+
+
+class PricedAgentOptions(AgentOptions):
+    """For programs that report tokens and no cost. Prices are dollars for a million tokens."""
+
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+
+    def usage(self, tokens_in: int, tokens_out: int, model: str | None) -> Usage:
+        usage = Usage(input_tokens=tokens_in or None, output_tokens=tokens_out or None, model=model)
+        if tokens_in and self.input_price is not None and self.output_price is not None:
+            usage.cost = (tokens_in * self.input_price + tokens_out * self.output_price) / 1e6
+        return usage
+
+    def unenforced(self, *names: str) -> list[str]:
+        """Warnings for the keys that are set, though this program has no such limit."""
+        return [f"{self.kind} cannot enforce `{name}`" for name in names if getattr(self, name)]
+
+
+class Agent(Reviewer):
+    paid = True
+    program: ClassVar[str]
+    skill_folders: ClassVar[tuple[str, ...]] = (".claude/skills",)
+    instructions: ClassVar[str]  # the file that this agent loads by itself
+    options: AgentOptions
+
+    def files(self, root: Path) -> Iterable[str]:
+        if not self.options.skill:
+            return ()
+        if not any((root / name).is_file() for name in self._skill_files()):
+            raise BacktestError(
+                f"unknown skill '{self.options.skill}': the project has no "
+                f"{self._skill_files()[0]}. Add it, or correct `skill` in backtest/config.yaml."
+            )
+        names = dict.fromkeys([*SKILL_FILES, *self.skill_folders, self.instructions])
+        return [name for name in names if (root / name).exists()]
+
+    def check(self) -> None:
+        if not shutil.which(self.program, path=self.options.env.get("PATH")):
+            raise ReviewError(f"{self.program} is not on PATH. Install it, and log in.")
+
+    def prompt(self, stage: Stage) -> str:
+        """What to review. A skill's call goes in front of it."""
+        template = self.options.prompt or _CHANGE[stage.layout] + _UNATTENDED
+        if not self.options.prompt and not self.options.skill:
+            template += _PLAIN_REVIEW
+        elif not re.search(r"\{ *(commit|diff) *\}", template):
+            template += "\n\n" + _CHANGE[stage.layout] + _UNATTENDED
+        values = {
+            "commit": stage.commit,
+            "diff": str(stage.diff),
+            "stage": str(stage.root),
+            "branch": stage.base_branch,
+            "skill": self.options.skill or "",
+            "files": " ".join(stage.changed_files),
+        }
+        return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+    def prompt_with_skill_inlined(self, stage: Stage) -> str:
+        """For agents that would ignore an unknown skill, or prefer a personal one of that name."""
+        if not self.options.skill:
+            return self.prompt(stage)
+        name = next(name for name in self._skill_files() if name in stage.files)
+        body = stage.files[name].content.decode("utf-8-sig", errors="replace")
+        task = f"--backtest {self.prompt(stage)}"
+        return f"Follow this skill, from {name}.\n\n{body.replace('$ARGUMENTS', task)}\n\n{task}"
+
+    def _skill_files(self) -> list[str]:
+        skill = self.options.skill
+        skills = [f"{folder}/{skill}/SKILL.md" for folder in self.skill_folders]
+        return [*skills, f".claude/commands/{skill}.md"]

@@ -1,0 +1,61 @@
+"""Reading the JSON that agent programs print."""
+
+import contextlib
+import json
+import re
+from typing import Any
+
+from pydantic import ValidationError
+
+from review_backtest.errors import CredentialsError, RateLimitError, ReviewError
+from review_backtest.records import Usage
+
+Event = dict[str, Any]
+
+_BAD_KEY = re.compile(
+    r"(?i)\b401\b|unauthori[sz]ed|authenticat|not logged in|api[ _-]key|auth method|credit balance"
+)
+_BUSY = re.compile(r"(?i)\b(429|503|529)\b|rate.?limit|too many requests|overloaded|high demand")
+
+
+def json_lines(output: str) -> list[Event]:
+    """The objects in output that is one JSON document, or has one on each line."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if isinstance(whole := json.loads(output), dict):
+            return [whole]
+    events = []
+    for line in output.split("\n"):
+        with contextlib.suppress(ValueError, RecursionError):
+            if line.startswith("{"):
+                events.append(json.loads(line))
+    return events
+
+
+def claude_usage(result: Event) -> Usage:
+    """Cost and tokens from a result in Claude Code's shape, which any command may print too."""
+    try:
+        # `usage` leaves out subagents, and `modelUsage` does not.
+        models = result.get("modelUsage") or {}
+        tallies = list(models.values()) or [result.get("usage") or {}]
+
+        def total(ending: str) -> int | None:
+            keys = [(t, k) for t in tallies for k in t if re.fullmatch(ending, k, re.IGNORECASE)]
+            return sum(tally[key] for tally, key in keys) if keys else None
+
+        return Usage(
+            input_tokens=total("(cache_?(read|creation)_?)?input_?tokens"),
+            output_tokens=total("output_?tokens"),
+            cost=result.get("total_cost_usd"),
+            model=max(models, key=lambda m: models[m].get("costUSD", 0), default=result.get("model")),
+        )
+    except (ValidationError, AttributeError, TypeError):
+        return Usage()
+
+
+def provider_error(message: str, usage: Usage | None = None, status: object = None) -> ReviewError:
+    """Tell a bad key and a busy provider from other failures, by status or else by wording."""
+    if status in (401, 403) or (not status and _BAD_KEY.search(message)):
+        return CredentialsError(message, usage)
+    if status in (429, 503, 529) or (not status and _BUSY.search(message)):
+        return RateLimitError(message, usage)
+    return ReviewError(message, usage)

@@ -1,0 +1,78 @@
+"""Run records in `backtest/results/`."""
+
+import json
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from review_backtest.errors import BacktestError, FileError
+from review_backtest.files import read_text
+from review_backtest.project import Project
+from review_backtest.records import FORMAT, Run
+
+log = logging.getLogger(__name__)
+
+MAX_RECORD_BYTES = 500_000_000
+
+
+def read_run(path: Path) -> Run:
+    try:
+        data = json.loads(read_text(path, MAX_RECORD_BYTES))
+        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise FileError(path, None, "written by a newer backtest. Upgrade to read it.")
+        return Run.model_validate(data)
+    except json.JSONDecodeError as error:
+        line, cause = error.lineno, error.msg
+    except ValidationError as error:
+        first = error.errors()[0]
+        line, cause = None, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    raise FileError(path, line, f"not a run record ({cause}). Use a .json from backtest/results/.")
+
+
+def record_paths(project: Project) -> list[Path]:
+    """Newest first. By name, as a checkout or a restored cache loses the files' times."""
+    paths = project.results.glob("[0-9]*.json")
+    return sorted(paths, key=lambda path: (path.stem[:10], len(path.stem), path.stem), reverse=True)
+
+
+def past_runs(project: Project, reviewer: str | None = None) -> Iterator[Run]:
+    """Newest first, read as they are needed."""
+    for path in record_paths(project):
+        try:
+            run = read_run(path)
+        except FileError as error:
+            log.warning("%s", error)
+            continue
+        if reviewer in (None, run.reviewer.name):
+            yield run
+
+
+def find_run(project: Project, typed: str, start: Path) -> Run:
+    """The run that an id or a record's path means. The path of its report does too."""
+    name = typed.removesuffix(".md").removesuffix(".html").removesuffix(".json") + ".json"
+    for path in (project.results / name, start / name, Path(name), start / typed, Path(typed)):
+        if path.is_file():
+            return read_run(path)
+    recent = ", ".join(path.stem for path in record_paths(project)[:5])
+    remedy = f"The newest are: {recent}." if recent else "Make one with `backtest run`."
+    raise RunNotFoundError(f"there is no run '{typed}'. {remedy}")
+
+
+def latest_run(project: Project, reviewer: str | None = None) -> Run:
+    if run := next(past_runs(project, reviewer), None):
+        return run
+    whose = f" of reviewer '{reviewer}'" if reviewer else ""
+    raise RunNotFoundError(f"there is no run{whose} yet. Make one with `backtest run`.")
+
+
+def free_name(folder: Path, stem: str) -> str:
+    """`stem`, or else with the next number that no file has had. Hold the folder's lock."""
+    taken = [path.stem.removeprefix(stem) for path in folder.glob("*") if path.stem.startswith(stem)]
+    numbers = [int(end[1:] or 1) for end in taken if not end or (end[0] == "-" and end[1:].isdigit())]
+    return f"{stem}-{max(numbers) + 1}" if numbers else stem
+
+
+class RunNotFoundError(BacktestError):
+    pass

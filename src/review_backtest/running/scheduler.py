@@ -1,0 +1,220 @@
+"""Getting the reviews that a run needs: from the store, or else from the reviewer."""
+
+import contextlib
+import logging
+import random
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from filelock import BaseFileLock, Timeout
+
+from review_backtest import processes
+from review_backtest.errors import BacktestError, CredentialsError, RateLimitError, ReviewError
+from review_backtest.history.repository import History
+from review_backtest.learning.seen import cut_answers
+from review_backtest.project import Project
+from review_backtest.records import Usage
+from review_backtest.running import cluster
+from review_backtest.running.budget import Budget
+from review_backtest.running.isolation import sandbox_for
+from review_backtest.running.privacy import Scrubber
+from review_backtest.running.snapshot import Snapshot
+from review_backtest.running.store import TRANSCRIPT, About, Store, Stored
+from review_backtest.running.workbench import Attempt, Order, Workbench
+from review_backtest.staging.area import staging_area
+from review_backtest.staging.seal import describe_change, seal
+
+log = logging.getLogger(__name__)
+
+BACKOFF_SECONDS = (2, 8, 30)
+Bench = Workbench | cluster.RemoteWorkbench
+BenchMaker = Callable[[Order, Path, Callable[[Path], None]], Bench]
+Key = tuple[str, int]  # a commit and a trial's number
+
+
+@dataclass(frozen=True)
+class Pace:
+    jobs: int | None = None  # one, or as many as a cluster has threads
+    timeout: float | None = None
+    scheduler: str | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    usage: Usage | None = None
+    folder: Path | None = None
+
+
+class Scheduler:
+    """One reviewer's trials on some commits. Each review is stored the moment that it ends."""
+
+    def __init__(
+        self,
+        project: Project,
+        history: History,
+        snapshot: Snapshot,
+        commits: Mapping[str, Sequence[str]],
+        trials: Sequence[int],
+        since: datetime | None = None,
+    ) -> None:
+        """`commits` maps each to the commits that give its answer away. Reviews from before
+        `since` do not count."""
+        self._project, self._history, self._snapshot = project, history, snapshot
+        self._commits, self._since = commits, since
+        self._store = Store(project, snapshot.name)
+        self._scrubber = Scrubber(project, snapshot)
+        self._interrupt = threading.Event()
+        self.results: dict[Key, Stored | Failure] = {}
+        self.made: set[Key] = set()
+        self.stopped: str | None = None
+        keys = [(commit, trial) for commit in commits for trial in trials]
+        self.missing = [key for key in keys if not self._take_stored(key)]
+
+    def run(self, pace: Pace, budget: Budget, advance: Callable[[], None]) -> None:
+        if not self.missing:
+            return
+        with contextlib.ExitStack() as stack:
+            make: BenchMaker = Workbench
+            jobs = pace.jobs or 1
+            if pace.scheduler:
+                client = stack.enter_context(cluster.connect(pace.scheduler))
+                make = partial(cluster.RemoteWorkbench, client, self._interrupt)
+                jobs = pace.jobs or sum(client.nthreads().values())
+            area = stack.enter_context(staging_area())
+            work = partial(self._work, make, area, pace, budget, advance)
+            pool = stack.enter_context(ThreadPoolExecutor(jobs))
+            futures = []
+            try:
+                futures += [pool.submit(work, *batch) for batch in self._batches(jobs)]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+            except BaseException:
+                self._interrupt.set()
+                pool.shutdown(wait=False, cancel_futures=True)
+                while any(future.running() for future in futures):  # one may be about to start
+                    processes.stop_all()
+                    wait([future for future in futures if future.running()], timeout=0.1)
+                raise
+
+    def _batches(self, jobs: int) -> list[tuple[str, list[int]]]:
+        """A commit's trials share a stage, except where that would leave jobs idle."""
+        batches: dict[str, list[int]] = {}
+        for commit, trial in self.missing:
+            batches.setdefault(commit, []).append(trial)
+        whole = len(batches) - len(batches) % jobs
+        rest = [(commit, [n]) for commit, trials in list(batches.items())[whole:] for n in trials]
+        return [*list(batches.items())[:whole], *rest]
+
+    def _work(
+        self,
+        make: BenchMaker,
+        area: Path,
+        pace: Pace,
+        budget: Budget,
+        advance: Callable[[], None],
+        commit: str,
+        trials: list[int],
+    ) -> None:
+        bench = None
+        try:
+            for trial in trials:
+                key = commit, trial
+                with self._holding(self._store.lock(self._snapshot.version, *key)):
+                    if self._interrupt.is_set():
+                        return
+                    try:
+                        if not self._take_stored(key):  # another run may have just made it
+                            self._refuse_if_stopped()
+                            bench = bench or make(
+                                self._order(commit, pace), area, partial(seal, self._history, commit)
+                            )
+                            self._keep(key, self._attempt(bench, budget, last=trial == trials[-1]))
+                    except (BacktestError, ReviewError) as error:
+                        self.results[key] = Failure(str(error))
+                advance()
+        finally:
+            if bench:
+                bench.close()
+
+    def _take_stored(self, key: Key) -> bool:
+        stored = self._store.find(self._snapshot.version, *key)
+        if stored and (self._since is None or stored.about.reviewed_at >= self._since):
+            self.results[key] = stored
+        return key in self.results
+
+    @contextlib.contextmanager
+    def _holding(self, lock: BaseFileLock) -> Iterator[None]:
+        while not lock.is_locked and not self._interrupt.is_set():
+            with contextlib.suppress(Timeout):
+                lock.acquire(timeout=0.2)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _order(self, commit: str, pace: Pace) -> Order:
+        snapshot, limit = self._snapshot, self._project.config.limits.diff_bytes
+        cut, _ = cut_answers(snapshot.reading_matter, self._commits[commit])
+        return Order(
+            describe_change(self._history, commit, limit),
+            snapshot.config,
+            snapshot.edited(cut).files if cut else snapshot.files,
+            sandbox_for(self._project, self._history),
+            pace.timeout,
+        )
+
+    def _refuse_if_stopped(self) -> None:
+        if self.stopped:
+            raise ReviewError(f"not reviewed: {self.stopped}")
+
+    def _attempt(self, bench: Bench, budget: Budget, *, last: bool) -> Attempt:
+        for pause in (*BACKOFF_SECONDS, None):
+            if not budget.begin_review():
+                self.stopped = self.stopped or budget.why_exhausted
+                raise ReviewError(f"not reviewed: {self.stopped}")
+            attempt = Attempt(error=ReviewError("interrupted"))
+            try:
+                self._refuse_if_stopped()
+                if not self._interrupt.is_set():
+                    attempt = bench.attempt(last=last)
+                if isinstance(attempt.error, CredentialsError):
+                    self.stopped = f"{attempt.error} Check the key or the login."
+            finally:
+                priced = self._snapshot.reviewer.paid and not attempt.error
+                budget.end_review(attempt.usage.cost, must_be_priced=priced)
+            if pause is None or not isinstance(attempt.error, RateLimitError):
+                break
+            log.info("The provider is busy. Trying again in about %d s.", pause)
+            self._interrupt.wait(pause * random.uniform(0.75, 1.25))
+        return attempt
+
+    def _keep(self, key: Key, attempt: Attempt) -> None:
+        commit, trial = key
+        files = attempt.review | attempt.extras
+        if TRANSCRIPT in files:
+            files[TRANSCRIPT] = self._scrubber.without_secrets(files[TRANSCRIPT].decode()).encode()
+        if attempt.error:
+            folder = self._store.keep_failure(commit, trial, files) if files else None
+            self.results[key] = Failure(str(attempt.error), attempt.usage, folder)
+            return
+        about = About(
+            version=self._snapshot.version,
+            commit=commit,
+            trial=trial,
+            reviewed_at=datetime.now(UTC),
+            files=list(attempt.review),
+            usage=attempt.usage,
+            warnings=attempt.warnings,
+            isolation=attempt.isolation,
+            diff_lines=sum(file.size for file in self._history.diff(commit)),
+            cut_for=list(self._commits[commit]),
+            entries_cut=cut_answers(self._snapshot.reading_matter, self._commits[commit])[1],
+        )
+        self.results[key] = self._store.save(about, files)
+        self.made.add(key)

@@ -1,0 +1,141 @@
+"""A reviewer frozen: its settings and files, and the version that is their hash."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from review_backtest.errors import BacktestError
+from review_backtest.files import digest, read_text
+from review_backtest.project import Project
+from review_backtest.reviewers import registry
+from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.protocol import Reviewer
+from review_backtest.staging.checkout import ReviewerFile, remove, write_files
+
+MAX_BYTES = 50_000_000
+MAX_FILES = 20_000
+_LITTER = {".git", "__pycache__", ".DS_Store"}
+
+
+class _Manifest(BaseModel):
+    format: int = 1
+    config: dict[str, Any]
+    files: list[str]
+    executable: list[str]
+    backstage: list[str]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Every stage is filled from this, so an edit during a run cannot mix two reviewers."""
+
+    name: str
+    config: Mapping[str, Any]
+    files: Mapping[str, ReviewerFile]
+
+    @cached_property
+    def version(self) -> str:
+        hashes = {name: hashlib.sha256(file.content).hexdigest() for name, file in self.files.items()}
+        return digest(dict(self.config), hashes)
+
+    @cached_property
+    def reviewer(self) -> Reviewer:
+        return registry.build(self.config)
+
+    @cached_property
+    def reading_matter(self) -> dict[str, bytes]:
+        """The files that the reviewer is given to read."""
+        return {name: file.content for name, file in self.files.items() if not file.backstage}
+
+    def edited(self, contents: Mapping[str, bytes]) -> "Snapshot":
+        changed = {name: replace(self.files[name], content=new) for name, new in contents.items()}
+        return Snapshot(self.name, self.config, {**self.files, **changed})
+
+    def save(self, project: Project) -> None:
+        folder = project.snapshots / self.version
+        if folder.exists():
+            return
+        manifest = _Manifest(
+            config=dict(self.config),
+            files=list(self.files),
+            executable=[name for name, file in self.files.items() if file.executable],
+            backstage=[name for name, file in self.files.items() if file.backstage],
+        )
+        draft = project.snapshots / f".{uuid.uuid4().hex}"
+        (draft / "files").mkdir(parents=True)
+        write_files(draft / "files", self.files)
+        (draft / "reviewer.json").write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+        try:
+            draft.rename(folder)
+        except OSError:  # another run saved the same content first
+            remove(draft)
+
+
+def load_snapshot(project: Project, name: str, version: str) -> Snapshot | None:
+    """The reviewer as a run saved it, unless that copy is gone or was altered."""
+    folder = project.snapshots / version
+    try:
+        manifest = _Manifest.model_validate_json(read_text(folder / "reviewer.json"))
+        files = {
+            file: ReviewerFile(
+                (folder / "files" / file).read_bytes(),
+                file in manifest.executable,
+                file in manifest.backstage,
+            )
+            for file in manifest.files
+        }
+    except (BacktestError, OSError, ValidationError):
+        return None
+    snapshot = Snapshot(name, manifest.config, files)
+    return snapshot if snapshot.version == version else None
+
+
+def take_snapshot(
+    project: Project, name: str | None, relocate: Callable[[Path], Path] = Path
+) -> Snapshot:
+    """The reviewer as it is now. `relocate` says where to read a file that the config names."""
+    name, reviewer = registry.find(project, name)
+    named = dict.fromkeys(reviewer.backstage_files(project.root), True)
+    named |= dict.fromkeys([*reviewer.options.files, *reviewer.files(project.root)], False)
+    files: dict[str, ReviewerFile] = {}
+    size = 0
+    for typed, backstage in named.items():
+        source = relocate(project.root / Path(typed).expanduser())
+        if not source.exists():
+            problem = f"reviewer '{name}' needs '{typed}', which does not exist. Correct the path."
+            raise project.config_source.fault(["reviewers", name], problem)
+        for path in _walk(project, source, set()):
+            size += path.stat().st_size
+            if size > MAX_BYTES or len(files) >= MAX_FILES:
+                raise BacktestError(
+                    f"with '{typed}', reviewer '{name}' is over the limit of {MAX_FILES:,} files "
+                    f"or {MAX_BYTES:,} bytes. Name only what it needs."
+                )
+            staged = (Path(staged_name(typed)) / path.relative_to(source)).as_posix()
+            if staged.startswith("workspace/") and not backstage:
+                raise BacktestError(
+                    f"'{typed}' is today's code, which may hold the fixes. Remove it from `files`."
+                )
+            files[staged] = ReviewerFile(path.read_bytes(), os.access(path, os.X_OK), backstage)
+    # Defaults are left out, so that an option added in a later release keeps stored reviews valid.
+    config = reviewer.options.model_dump(mode="json", exclude_defaults=True)
+    return Snapshot(name, config, dict(sorted(files.items())))
+
+
+def _walk(project: Project, path: Path, above: set[Path]) -> Iterator[Path]:
+    """The files at or under `path`, without the folders that hold the answers."""
+    if path.is_file():
+        yield path
+    elif path.is_dir() and (real := path.resolve()) not in above:
+        answers = real in (project.folder, project.reviews, project.clone)
+        if not above or not (answers or real.parent == project.reviews):
+            for child in sorted(path.iterdir()):
+                if child.name not in _LITTER:
+                    yield from _walk(project, child, {*above, real})

@@ -1,0 +1,129 @@
+"""The store of reviews: `reviews/<reviewer>/<commit>/<version>-<trial>/`. Only success is kept."""
+
+import logging
+import uuid
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+from pydantic import BaseModel, ValidationError
+
+from review_backtest.files import write_atomic
+from review_backtest.project import Project
+from review_backtest.records import Usage
+from review_backtest.staging.checkout import ReviewerFile, remove, write_files
+
+log = logging.getLogger(__name__)
+
+ABOUT = "trial.json"
+TRANSCRIPT = "transcript.txt"
+_FRESH_RUN_LASTS = timedelta(days=2)
+
+
+class About(BaseModel):
+    """What is known about a stored review, beside its text."""
+
+    format: int = 1
+    version: str
+    commit: str
+    trial: int
+    reviewed_at: datetime
+    files: list[str]  # those that are scored, in order
+    usage: Usage
+    warnings: list[str] = []
+    isolation: str | None = None
+    diff_lines: int = 0
+    cut_for: list[str] = []  # the commits whose entries were cut from the knowledge base
+    entries_cut: int = 0
+
+
+@dataclass(frozen=True)
+class Stored:
+    folder: Path
+    about: About
+
+    def size(self) -> int:
+        return sum((self.folder / name).stat().st_size for name in self.about.files)
+
+    def texts(self) -> dict[str, str]:
+        return {name: review_text((self.folder / name).read_bytes()) for name in self.about.files}
+
+
+def review_text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace")
+
+
+class Store:
+    def __init__(self, project: Project, reviewer: str) -> None:
+        self._project = project
+        self.folder = project.reviews / reviewer
+
+    def find(self, version: str, commit: str, trial: int) -> Stored | None:
+        """The newest such review. One made under another reviewer's name is as good."""
+        key = f"{version}-{trial}"
+        folders = [
+            folder
+            for reviewer in self._project.reviews.glob("[!.]*")
+            for folder in (reviewer / commit).glob(f"{key}*")
+            if folder.name.partition(".")[0] == key
+        ]
+        found = filter(None, map(_open, folders))
+        return max(found, key=lambda stored: stored.about.reviewed_at, default=None)
+
+    def all(self) -> Iterator[Stored]:
+        return filter(None, map(_open, self.folder.glob("*/[!.]*")))
+
+    def lock(self, version: str, commit: str, trial: int) -> BaseFileLock:
+        """Held while a review is made, so that two runs at once do not both pay for it."""
+        return FileLock(self._project.cache / "locks" / f"{commit}-{version}-{trial}")
+
+    def save(self, about: About, files: Mapping[str, bytes]) -> Stored:
+        """Add a review whole or not at all. A further one of the same key ends in `.2`, `.3`..."""
+        parent, key = self.folder / about.commit, f"{about.version}-{about.trial}"
+        draft = parent / f".{uuid.uuid4().hex}"
+        _write(draft, {**files, ABOUT: about.model_dump_json(indent=1).encode()})
+        folder, count = parent / key, 1
+        while folder.exists():
+            count += 1
+            folder = parent / f"{key}.{count}"
+        draft.rename(folder)
+        return Stored(folder, about)
+
+    def keep_failure(self, commit: str, trial: int, files: Mapping[str, bytes]) -> Path:
+        """Keep what the latest failed attempt printed, for the user to look at."""
+        folder = self._project.reviews / ".failed" / self.folder.name / f"{commit}-{trial}"
+        remove(folder)
+        _write(folder, files)
+        return folder
+
+    def begin_fresh(self, key: str, *, record: bool = True) -> datetime:
+        """When this `--fresh` run began. After an interruption, that is the earlier start."""
+        marker, now = self.folder / f".fresh-{key}", datetime.now(UTC)
+        if marker.exists():
+            began = datetime.fromisoformat(marker.read_text())
+            if now - began < _FRESH_RUN_LASTS:
+                return began
+        if record:
+            write_atomic(marker, now.isoformat())
+        return now
+
+    def end_fresh(self, key: str) -> None:
+        (self.folder / f".fresh-{key}").unlink(missing_ok=True)
+
+
+def _write(folder: Path, files: Mapping[str, bytes]) -> None:
+    folder.mkdir(parents=True)
+    write_files(folder, {name: ReviewerFile(content) for name, content in files.items()})
+
+
+def _open(folder: Path) -> Stored | None:
+    try:
+        about = About.model_validate_json((folder / ABOUT).read_bytes())
+        stored = Stored(folder, about)
+        stored.size()
+    except (OSError, ValidationError):
+        log.warning("%s is damaged, so it does not count as a review. Remove it.", folder)
+        return None
+    return stored

@@ -1,0 +1,28 @@
+"""Other cases' texts, with which the chance level of forward validation is measured."""
+
+import random
+from collections.abc import Sequence
+
+from review_backtest.records import CaseResult, Finding
+
+_DRAWS = 2
+
+
+class OtherTexts:
+    def __init__(self, cases: Sequence[CaseResult]) -> None:
+        texts: dict[str, set[str]] = {}
+        for case in cases:
+            for trial in case.trials:
+                if trial.error is None and trial.findings:
+                    texts.setdefault(case.bug_commit, set()).update(f.text for f in trial.findings)
+        self._position = {commit: at for at, commit in enumerate(sorted(texts))}
+        self._texts = [sorted(texts[commit]) for commit in self._position]
+
+    def pick(self, case: CaseResult, finding: Finding) -> list[str]:
+        """Findings on other bug commits, the same ones in every run of the same reviews."""
+        count, own = len(self._texts), self._position[case.bug_commit]
+        draw = random.Random(
+            f"{case.bug_commit} {finding.location} {finding.text}".encode(errors="replace")
+        )
+        steps = draw.sample(range(1, count), min(_DRAWS, count - 1))
+        return [draw.choice(self._texts[(own + step) % count]) for step in steps]

@@ -1,0 +1,101 @@
+"""What a hunk really changed, once layout, comments, renames and removals are set aside."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from review_backtest.history.diffs import Hunk
+from review_backtest.scoring.messages import length
+from review_backtest.scoring.similarity import Terms
+from review_backtest.words import weights
+
+Kind = Literal["code", "layout", "comment", "rename", "removal"]
+
+# Quotes, commas and semicolons are left out: formatters change them.
+_TOKEN = re.compile(r"""\w+|[^\w\s"',;\\]""")
+_COMMENT = re.compile(
+    r"^\s*(?:#(?!\s*(?:if|el|endif|def|undef|include|pragma))|//|\*\s|\*/).*|/\*.*|\s(?:#|//) .*"
+)
+_REMOVAL = 6  # lines deleted with nothing in their place
+_LONGEST = 200  # lines that are read of each side of a hunk
+# A change of these kinds can only address a finding that is about such things.
+_TOPICS: dict[Kind, re.Pattern[str]] = {
+    "layout": re.compile(r"(?i)indent|whitespace|formatting|too long|\bcomma\b|quotes|インデント"),
+    "comment": re.compile(r"(?i)comment|docstring|document|typo|spell|\btodo|コメント|誤字"),
+    "rename": re.compile(
+        r"(?i)renam|naming|misnam|typo|spell|shadow|(?:undefined|\w+ing|ambiguous|wrong) (?:\w+ )?name"
+        r"|命名|誤字"
+    ),
+    "removal": re.compile(
+        r"(?i)unused|never used|dead code|unreachable|redundant|duplicat|未使用|不要"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Edit:
+    kind: Kind
+    changed: Terms  # of the tokens that came or went
+    around: Terms  # of the whole lines
+
+    def likeness(self, worth: Terms, *, vouched: bool) -> float:
+        """A name that only stands on a changed line counts half as much as one that changed.
+
+        It counts for nothing unless the change itself or its message has a word of the finding:
+        any edit of a line has that line's names.
+        """
+        changed = _overlap(worth, self.changed)
+        return (changed + _overlap(worth, self.around)) / 2 if changed or vouched else 0
+
+
+def _overlap(worth: Terms, terms: Terms) -> float:
+    shared = math.fsum(worth[t] * math.sqrt(terms[t]) for t in worth.keys() & terms.keys())
+    return shared and shared / length(terms)
+
+
+def relevant_kinds(text: str) -> set[Kind]:
+    return {"code", *(kind for kind, topic in _TOPICS.items() if topic.search(text))}
+
+
+def edit_of(hunk: Hunk) -> Edit:
+    """Of a hunk without context."""
+    removed = hunk.lines[: min(hunk.old_count, _LONGEST)]
+    return _edit(tuple(removed), tuple(hunk.lines[hunk.old_count : hunk.old_count + _LONGEST]))
+
+
+@lru_cache(maxsize=8192)
+def _edit(removed: tuple[str, ...], added: tuple[str, ...]) -> Edit:
+    old, new = [line[1:500] for line in removed], [line[1:500] for line in added]
+    before, after = Counter(_tokens(old)), Counter(_tokens(new))
+    changed = " ".join((before - after) + (after - before))
+    return Edit(_kind(old, new), weights(changed), weights(" ".join(before + after)))
+
+
+def _tokens(lines: Iterable[str]) -> list[str]:
+    return _TOKEN.findall("\n".join(lines))
+
+
+def _kind(old: list[str], new: list[str]) -> Kind:
+    if _tokens(old) == _tokens(new):
+        return "layout"
+    before, after = (_tokens(_COMMENT.sub("", line) for line in side) for side in (old, new))
+    if before == after:
+        return "comment"
+    if not new and len(old) >= _REMOVAL:
+        return "removal"
+    return "rename" if _is_rename(before, after) else "code"
+
+
+def _is_rename(before: list[str], after: list[str]) -> bool:
+    """One name gives way to another in several places. In one place, that may well be a fix."""
+    if len(before) != len(after):
+        return False
+    swaps = Counter(pair for pair in zip(before, after, strict=True) if pair[0] != pair[1])
+    return all(
+        count > 1 and old.isidentifier() and new.isidentifier() and old not in after
+        for (old, new), count in swaps.items()
+    )

@@ -1,0 +1,126 @@
+"""Whether a finding describes the known bug, decided without a model."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from review_backtest.records import ScoredFinding
+from review_backtest.scoring.bug import KnownBug, Nearness
+from review_backtest.scoring.repeats import groups, share_match
+from review_backtest.scoring.similarity import Terms, cosine, shared_words
+from review_backtest.words import is_cjk, tokens, weights
+
+Sources = Callable[[str | None], list[str]]  # a file's lines at the bug commit
+
+SAME = 0.25  # the score from which a finding is the known bug
+UNSURE = (0.16, 0.36)
+
+_FIX_SHARE = 1 / 3
+_NEARNESS = 0.05  # at most: the right place never makes up for the wrong words
+_COMMON_TERMS = 0.3  # how fast a term loses worth as more of the review's findings use it
+_RUNNER_UP = 0.3  # a finding loses this share of its distance from the review's best
+_LONGEST_TEXT = 6000
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    score: float
+    near: Nearness
+    foreign: bool  # in another language than the case, so only names and place can tell
+    words: str
+
+
+def match_review(bug: KnownBug, findings: Sequence[ScoredFinding], sources: Sources) -> None:
+    """Give each finding of one review its `match`, with a score and a reason."""
+    concerns = groups(findings)
+    # What every finding talks about is the change's topic, and tells none of them apart. So a
+    # longer review needs better evidence for each finding, and gains nothing by its volume.
+    uses = Counter(term for group in concerns for term in {t for f in group for t in _said(f)})
+    worth = {term: count**-_COMMON_TERMS for term, count in uses.items()}
+    weighed = [[_weigh(bug, finding, worth, sources) for finding in group] for group in concerns]
+    best = max((found.score for group in weighed for found in group if found), default=0)
+    for group, evidence in zip(concerns, weighed, strict=True):
+        for finding, found in zip(group, evidence, strict=True):
+            _decide(finding, found, best)
+        share_match(
+            max(group, key=lambda f: (f.match == "same", f.match == "area", f.unsure)), group
+        )
+
+
+def _said(finding: ScoredFinding) -> Terms:
+    return weights(finding.text[:_LONGEST_TEXT])
+
+
+def _weigh(
+    bug: KnownBug, finding: ScoredFinding, worth: Terms, sources: Sources
+) -> _Evidence | None:
+    source = sources(finding.path)
+    if not bug.may_be_in(finding.path, exists=bool(source)):
+        return None
+    text, said = finding.text[:_LONGEST_TEXT], _said(finding)
+    accounts = [account for account in (bug.statement, bug.fix_message) if account]
+    foreign = bool(accounts) and all(is_cjk(text) != is_cjk(account) for account in accounts)
+    score = _likeness(bug, said, worth)
+    near = bug.nearness(finding, source)
+    closeness = 0 if near.lines is None else math.exp(-near.lines / 10)
+    if foreign:
+        score = max(score, _named(bug, text, worth) * closeness)
+    score += _NEARNESS * (closeness + near.same_code) / 2
+    words = shared_words(text, {**bug.stated, **bug.explained, **bug.changed})
+    return _Evidence(score, near, foreign, words)
+
+
+def _likeness(bug: KnownBug, said: Terms, worth: Terms) -> float:
+    """Mostly to the better of the two accounts of the bug, and partly to all else."""
+    accounts = [cosine(said, terms, worth) for terms in (bug.stated, bug.explained) if terms]
+    best, *rest = sorted(accounts, reverse=True) or [0.0]
+    rest += [cosine(said, bug.changed, worth)] if bug.changed else []
+    return (1 - _FIX_SHARE) * best + _FIX_SHARE * sum(rest) / len(rest) if rest else best
+
+
+def _named(bug: KnownBug, text: str, worth: Terms) -> float:
+    """Across languages: just enough, if two or more of its names and most of them are the bug's."""
+    names = [terms for token in set(tokens(text)) if token.isascii() and (terms := weights(token))]
+    known = bug.stated.keys() | bug.explained.keys()
+    shared = math.fsum(max(map(worth.__getitem__, n)) for n in names if n.keys() <= known)
+    return SAME * min(1, shared / max(2, len(names) / 2))
+
+
+def _decide(finding: ScoredFinding, evidence: _Evidence | None, best: float) -> None:
+    finding.match_by, finding.other_case = "scorer", None
+    if evidence is None:
+        finding.match, finding.unsure, finding.match_score = "other", False, 0.0
+        finding.match_reason = "In a file that neither the bug commit nor its fix changed."
+        return
+    near = evidence.near
+    score = evidence.score - _RUNNER_UP * (best - evidence.score)
+    finding.match_score = round(min(max(score, 0), 1), 4)
+    finding.match = "same" if score >= SAME else "area" if near.same_code else "other"
+    finding.unsure = UNSURE[0] <= score < UNSURE[1]
+    if score < SAME and best < UNSURE[1]:
+        # Words cannot rule out a finding in another language, or a terse one on the very line.
+        unplaced = near.lines is None
+        terse = near.lines == 0 and len(_said(finding)) <= 10
+        finding.unsure |= terse or (
+            evidence.foreign and (near.same_code or unplaced or bool(evidence.words))
+        )
+    finding.match_reason = _reason(finding, evidence)
+
+
+def _reason(finding: ScoredFinding, evidence: _Evidence) -> str:
+    near, words = evidence.near, evidence.words
+    if finding.match == "same":
+        parts = [f"Shares with the bug: {words}." if words else "Its words resemble the bug's."]
+    else:
+        parts = [
+            f"Shares too little with the bug: {words}." if words else "Shares no word with the bug."
+        ]
+    inside = f" in {near.function}" if near.function else ""
+    if near.lines == 0:
+        parts.append(f"Cites the bug's lines{inside}.")
+    elif near.same_code:
+        parts.append(f"Points at the bug's code{inside}.")
+    if evidence.foreign:
+        parts.append("It is in another language than the case, so only names and place count.")
+    return " ".join(parts)

@@ -1,0 +1,110 @@
+"""Furnishing a stage: the tree at the bug commit, its branches, and the reviewer's files."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from review_backtest.history.git import git, git_bytes
+from review_backtest.staging.seal import Change
+
+Layout = Literal["project", "repo"]
+
+FEATURE_BRANCH = "change-under-review"
+# What an agent would load from the commit itself: hooks, MCP servers, skills and instructions.
+_AGENT_SETTINGS = re.compile(
+    r"(?:.*?/)??(?:\.(?:claude|codex|gemini|agents)|\.mcp\.json"
+    r"|(?:CLAUDE|CLAUDE\.local|AGENTS|AGENTS\.override|GEMINI)\.md)(?=/|$)"
+)
+# The tree is checked out byte for byte, whatever its .gitattributes ask for.
+_NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
+
+
+@dataclass(frozen=True)
+class ReviewerFile:
+    content: bytes
+    executable: bool = False
+    # Part of the reviewer, but no reading matter for it: its script, or a folder of saved reviews.
+    backstage: bool = False
+
+
+def furnish(root: Path, change: Change, layout: Layout, files: Mapping[str, ReviewerFile]) -> None:
+    """Complete a stage whose `workspace/.git` has been sealed."""
+    workspace = root / "workspace"
+    info = workspace / ".git" / "info"
+    info.mkdir()
+    (info / "attributes").write_text(_NO_CONVERSION)
+    _set_branches(workspace, change, layout)
+    git(workspace, "read-tree", "--reset", "-u", "HEAD")
+    tracked = os.fsdecode(git_bytes(workspace, "ls-files", "-z")).split("\0")[:-1]
+
+    settings = {found[0] for path in tracked if (found := _AGENT_SETTINGS.match(path))}
+    for path in settings:
+        remove(workspace / path)
+    # The reviewer's copy of a file that the change touches could be the fixed version.
+    overlay = {
+        name: file
+        for name, file in files.items()
+        if layout == "repo" and not file.backstage
+        if name not in change.files or _AGENT_SETTINGS.match(name)
+    }
+    write_files(workspace, overlay)
+    write_files(root, files)
+
+    if hidden := [path for path in tracked if path in overlay or _AGENT_SETTINGS.match(path)]:
+        names = b"".join(os.fsencode(path) + b"\0" for path in hidden)
+        git_bytes(workspace, "update-index", "--skip-worktree", "-z", "--stdin", stdin=names)
+    ignored = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", name) for name in [*overlay, "reviews/"])
+    (info / "exclude").write_bytes(os.fsencode("".join(f"/{name}\n" for name in ignored)))
+
+
+def _set_branches(workspace: Path, change: Change, layout: Layout) -> None:
+    heads = {change.branch: change.commit}
+    if layout == "repo":
+        heads = {change.branch: change.parent or _graft_empty_parent(workspace, change.commit)}
+        heads[FEATURE_BRANCH] = change.commit
+    for name, commit in heads.items():
+        write_files(workspace / ".git", {f"refs/heads/{name}": ReviewerFile(f"{commit}\n".encode())})
+    (workspace / ".git" / "HEAD").write_text(f"ref: refs/heads/{list(heads)[-1]}\n")
+
+
+def _graft_empty_parent(workspace: Path, commit: str) -> str:
+    """`git diff main...HEAD` needs a merge base, which a root commit lacks."""
+    tree = git(workspace, "mktree").strip()
+    body = f"tree {tree}\nauthor - <> 0 +0000\ncommitter - <> 0 +0000\n\nEmpty\n"
+    parent = git(workspace, "hash-object", "-t", "commit", "-w", "--stdin", stdin=body).strip()
+    git(workspace, "replace", "--graft", commit, parent)
+    return parent
+
+
+def write_files(root: Path, files: Mapping[str, ReviewerFile]) -> None:
+    """Write under `root`, replacing whatever is in the way and never following a symlink."""
+    for name, file in files.items():
+        for folder in reversed(Path(name).parents[:-1]):
+            if (root / folder).is_symlink() or not (root / folder).is_dir():
+                remove(root / folder)
+                (root / folder).mkdir(parents=True)
+        remove(root / name)
+        (root / name).write_bytes(file.content)
+        if file.executable:
+            (root / name).chmod(0o755)
+
+
+def remove(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # some tools make their folders read-only
+        _make_writable([path])
+        shutil.rmtree(path)
+
+
+def _make_writable(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        folder.chmod(0o700)
+        _make_writable(p for p in folder.iterdir() if p.is_dir() and not p.is_symlink())

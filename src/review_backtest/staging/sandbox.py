@@ -1,0 +1,66 @@
+"""Hiding the answers from a reviewer with bubblewrap."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from review_backtest.errors import BacktestError
+from review_backtest.staging.area import areas
+
+# A namespace of its own for processes hides /proc/PID/root, and ends them all together.
+_OPTIONS = ("--dev-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--die-with-parent")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    wanted: bool | None = False  # None means wherever it works
+    hidden: tuple[Path, ...] = ()
+
+    @property
+    def active(self) -> bool:
+        self.check()
+        return self.wanted is not False and not _problem(shutil.which("bwrap"))
+
+    def check(self) -> None:
+        if self.wanted and (problem := _problem(shutil.which("bwrap"))):
+            raise BacktestError(
+                f"`sandbox: true` needs bubblewrap, which {problem}. Install or allow it, "
+                "or set `sandbox: auto` in backtest/config.yaml."
+            )
+
+    def hides(self, path: Path) -> bool:
+        return self.active and any(path.resolve().is_relative_to(p) for p in self.hidden)
+
+    def wrap(self, argv: Sequence[str], stage: Path, cwd: Path) -> list[str]:
+        if not self.active:
+            return list(argv)
+        wrapped = [shutil.which("bwrap") or "bwrap", *_OPTIONS]
+        # Deepest first: a folder inside a hidden one could not be mounted afterwards.
+        for folder in sorted({*self.hidden, *areas()}, reverse=True):
+            if folder.is_dir():
+                wrapped += ["--tmpfs", str(folder)]
+        for folder in filter(self.hides, _toolchains()):
+            wrapped += ["--ro-bind", str(folder), str(folder)]
+        return [*wrapped, "--bind", str(stage), str(stage), "--chdir", str(cwd), "--", *argv]
+
+
+def _toolchains() -> list[Path]:
+    """Installed programs, which often sit inside the clone and must stay usable."""
+    found = [Path(sys.prefix)]
+    for entry in map(Path, os.get_exec_path()):
+        if entry.parent.name == "node_modules" or (entry.parent / "pyvenv.cfg").exists():
+            found.append(entry.parent)
+    return [folder.resolve() for folder in found if folder.is_dir()]
+
+
+@cache
+def _problem(program: str | None) -> str | None:
+    if not program:
+        return "is not installed (Debian's package is bubblewrap)"
+    tried = subprocess.run([program, *_OPTIONS, "true"], capture_output=True, text=True, check=False)
+    return f"fails here ({tried.stderr.strip()})" if tried.returncode else None

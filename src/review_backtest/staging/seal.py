@@ -1,0 +1,72 @@
+"""A sealed copy of history: the bug commit, some ancestors, and nothing later."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from review_backtest.errors import GitError, ReviewError
+from review_backtest.history.git import create_repository, git_bytes
+from review_backtest.history.repository import MISSING_OBJECTS, History
+
+ANCESTORS = 100
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a reviewer may know about the commit under review."""
+
+    commit: str
+    parent: str | None
+    branch: str  # the name of the default branch
+    diff: bytes
+    files: tuple[str, ...]  # those that it changed and did not delete
+
+
+def describe_change(history: History, commit: str, max_diff_bytes: int) -> Change:
+    diff = history.patch(commit)
+    if not diff:
+        raise ReviewError("the commit changes nothing. Name the one that brought the bug in.")
+    if len(diff) > max_diff_bytes:
+        raise ReviewError(
+            f"the diff has {len(diff):,} bytes, over the limit of {max_diff_bytes:,}. "
+            "Retire the case, or raise limits.diff_bytes in backtest/config.yaml."
+        )
+    files = tuple(file.new_path for file in history.diff(commit) if file.new_path)
+    parent = next(iter(history.commit(commit).parents), None)
+    return Change(commit, parent, history.branch, diff, files)
+
+
+def seal(history: History, commit: str, git_dir: Path) -> None:
+    """Make `git_dir` a shallow repository that holds copies of the objects, and no refs yet."""
+    first = [commit, *history.commit(commit).parents]
+    # A long merged branch can fill the list before the walk reaches the first parent.
+    listing = history.git("rev-list", "--parents", f"-{ANCESTORS + 1}", commit, "--")
+    parents = {sha: rest for sha, *rest in map(str.split, listing.splitlines())}
+    parents |= {sha: list(history.commit(sha).parents) for sha in first if sha not in parents}
+    present, missing = _objects(history, list(parents))
+    # Checkout can exit 0 with a file absent. Holes further back only spoil `git log -p`.
+    if missing and _objects(history, first[:2])[1]:
+        raise GitError(MISSING_OBJECTS)
+    create_repository(git_dir, commit, bare=False)
+    # Run from the new repository, so that pack-objects' temporary files are not in the user's.
+    git_bytes(
+        git_dir,
+        *("pack-objects", "-q", "--window=0", "--compression=0", "--delta-base-offset"),
+        str(git_dir / "objects" / "pack" / "pack"),
+        stdin=b"".join(present),
+        env={"GIT_DIR": str(git_dir), "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(history.objects)},
+    )
+    if edge := [sha for sha, older in parents.items() if not parents.keys() >= set(older)]:
+        (git_dir / "shallow").write_text("".join(f"{sha}\n" for sha in edge))
+
+
+def _objects(history: History, commits: list[str]) -> tuple[list[bytes], bool]:
+    """The objects of these commits alone, and whether any is missing from the clone."""
+    options = ["--objects", "--no-object-names", "--no-walk", "--missing=print", "--stdin"]
+    lines = history.git_bytes("rev-list", *options, stdin="\n".join(commits)).splitlines(True)
+    present = [line for line in lines if not line.startswith(b"?")]
+    return present, len(present) < len(lines)
+
+
+def _quoted(path: Path) -> str:
+    """A colon would split the list of alternates."""
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'

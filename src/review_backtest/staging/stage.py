@@ -1,0 +1,88 @@
+"""A stage as its reviewer sees it."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from review_backtest import processes
+from review_backtest.errors import ReviewError
+from review_backtest.staging.checkout import Layout, ReviewerFile
+from review_backtest.staging.sandbox import Sandbox
+from review_backtest.staging.seal import Change
+
+# Variables that point at the real clone, or at commits later than the one under review.
+_TELLTALE = re.compile(
+    r"GIT_(?!SSL).*|OLDPWD|INIT_CWD|CLAUDE_PROJECT_DIR|CLAUDECODE|MAKEFLAGS"
+    r"|(GITHUB|CI|CIRCLE|BUILDKITE)_.*(SHA|COMMIT|REF|EVENT|WORKSPACE|PROJECT_DIR|MESSAGE|MERGE_REQ).*"
+)
+
+
+class Stage:
+    """The disposable folder that one review runs in.
+
+    Public, for plugins: `root`, `workspace`, `start`, `diff`, `commit`, `base_branch`,
+    `changed_files` and `run`.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        change: Change,
+        layout: Layout,
+        files: Mapping[str, ReviewerFile],
+        env: Mapping[str, str],
+        sandbox: Sandbox,
+        timeout: float | None,
+    ) -> None:
+        self.root = root
+        self.workspace = root / "workspace"
+        self.start = root if layout == "project" else self.workspace
+        self.diff = root / "change.diff"
+        self.commit = change.commit
+        self.base_branch = change.branch
+        self.changed_files = [name for name in change.files if self._is_own_file(name)]
+        self.layout = layout
+        self.files = files
+        self.sandbox = sandbox
+        self.timeout = timeout
+        self.transcript: list[str] = []
+        self._env = env
+        self._started = time.monotonic()
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        watch: Callable[[str], None] | None = None,
+    ) -> processes.Finished:
+        """Run a program in the sandbox, in `workspace` unless told, and keep its output.
+
+        The result has `code`, `stdout` and `stderr`. Past the time limit it raises ReviewError.
+        """
+        cwd = cwd or self.workspace
+        variables = {name: value for name, value in os.environ.items() if not _TELLTALE.fullmatch(name)}
+        variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "PWD": str(cwd)}
+        variables |= {**(env or {}), **self._env}
+        if "/" not in argv[0] and not shutil.which(argv[0], path=variables.get("PATH")):
+            raise ReviewError(f"{argv[0]} is not on PATH. Install it.")
+        left = self.timeout and self.timeout - (time.monotonic() - self._started)
+        wrapped = self.sandbox.wrap(argv, self.root, cwd)
+        try:
+            done = processes.run(wrapped, cwd=cwd, env=variables, stdin=stdin, timeout=left, watch=watch)
+        except processes.TimedOutError:
+            raise ReviewError(f"timed out after {self.timeout:g} s. Raise --timeout.") from None
+        except processes.ProcessError as error:
+            raise ReviewError(f"the reviewer {error}") from None
+        self.transcript += filter(None, (done.stdout, done.stderr))
+        return done
+
+    def _is_own_file(self, name: str) -> bool:
+        """Not a submodule, and not a symlink, which could lead out of the stage."""
+        path = self.workspace / name
+        return path.is_file() and not path.is_symlink()

@@ -1,0 +1,2 @@
+reviewers:
+  ruff: {kind: ruff}

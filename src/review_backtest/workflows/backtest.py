@@ -1,0 +1,65 @@
+"""`backtest run`: evaluate a reviewer, then write the record, the reports and the learnings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from review_backtest.analysis.metrics import pair_cases
+from review_backtest.errors import IncompleteError
+from review_backtest.learning.learningfile import Learning, append_learnings, read_learnings
+from review_backtest.learning.learnings import draft_learnings
+from review_backtest.records import Run
+from review_backtest.running.runs import latest_run
+from review_backtest.running.snapshot import Snapshot
+from review_backtest.running.store import Store
+from review_backtest.workflows.bench import Bench, checklists
+from review_backtest.workflows.publish import publish_run
+from review_backtest.workflows.selection import Suite, load_suite
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    learnings: list[Learning]  # those that were new
+
+
+def choose_cases(
+    bench: Bench, reviewer: str, numbers: Sequence[int], limit: int | None, only_missed: bool
+) -> Suite:
+    suite = load_suite(bench.project, bench.history, numbers)
+    if only_missed:
+        pairs = pair_cases(latest_run(bench.project, reviewer).cases, suite.cases)
+        missed = {
+            now.number
+            for before, now in pairs
+            if before and now and now.kind == "bug"
+            if any(trial.outcome != "detected" for trial in before.trials)
+        }
+        suite = suite.only(missed, "--only-missed")
+    return suite.only({case.number for case in suite.cases[:limit]}, f"--limit {limit}")
+
+
+def try_one_first(
+    bench: Bench, snapshot: Snapshot, suite: Suite, trials: range, go_on: Callable[[Run, int], bool]
+) -> None:
+    """Before a paid reviewer's first run, review one case and ask about the reviews left."""
+    if not snapshot.reviewer.paid or any(Store(bench.project, snapshot.name).all()):
+        return
+    if (reviews := bench.plan(snapshot, suite, trials).reviews) > 1:
+        first = next(case.number for case in suite.cases if case.number not in suite.faults)
+        if not go_on(bench.evaluate(snapshot, suite.only({first}), trials[:1]), reviews - 1):
+            raise IncompleteError("stopped after one case. A finished review is not paid for again.")
+
+
+def backtest(
+    bench: Bench, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False
+) -> Finished:
+    project = bench.project
+    run = bench.evaluate(snapshot, suite, trials, fresh)
+    spent_before = bench.budget.spent or 0
+    known = read_learnings(project.learnings_file)
+    drafts = draft_learnings(bench.history, run, bench.judge, checklists(snapshot), known)
+    if bench.judge:
+        run.judge = bench.judge.use()
+        run.spent = bench.budget.spent and (run.spent or 0) + bench.budget.spent - spent_before
+    publish_run(project, bench.history, run)
+    return Finished(run, append_learnings(project, drafts))

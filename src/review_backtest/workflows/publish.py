@@ -1,0 +1,80 @@
+"""Writing into `backtest/results/`: records, and the reports that are drawn from them."""
+
+from datetime import date
+from itertools import islice
+from pathlib import Path
+
+from review_backtest.analysis.comparison import Comparison
+from review_backtest.analysis.gate import GateResult
+from review_backtest.reports.decisions import gate_junit, gate_markdown
+from review_backtest.reports.pages import comparison_page, gate_page, run_page
+from review_backtest.analysis.metrics import change_since
+from review_backtest.analysis.recommendations import recommend
+from review_backtest.analysis.risk import hot_spots
+from review_backtest.files import digest, locked, write_atomic
+from review_backtest.history.activity import commits_by_folder
+from review_backtest.history.repository import History
+from review_backtest.project import Project
+from review_backtest.records import Run
+from review_backtest.reports.results import results_markdown
+from review_backtest.running.runs import free_name, past_runs
+
+TREND_RUNS = 19
+
+
+def publish_run(project: Project, history: History, run: Run) -> None:
+    """Complete the record with what depends on earlier runs and the history, and save it."""
+    comparable = (
+        change_since(earlier, run)
+        for earlier in past_runs(project, run.reviewer.name)
+        if earlier.scorer_version == run.scorer_version
+    )
+    run.previous = next(filter(None, comparable), None)
+    run.hot_spots = hot_spots(run.cases, commits_by_folder(history))
+    run.recommendations = recommend(run)
+    run.warnings = _caveats(run)
+    with locked(project.results):
+        run.id = free_name(project.results, f"{date.today()}-{run.target}")
+        write_atomic(project.results / f"{run.id}.json", run.model_dump_json(indent=1) + "\n")
+    write_atomic(project.results / f"{run.id}.md", results_markdown(run, project.templates))
+    # Enough for the trend, without reading years of records.
+    earlier = islice((r for r in past_runs(project, run.reviewer.name) if r.id != run.id), TREND_RUNS)
+    write_atomic(project.results / f"{run.id}.html", run_page(run, earlier, project.templates))
+
+
+def publish_comparison(project: Project, comparison: Comparison, base: Run, new: Run) -> Path:
+    page = project.results / "compare" / f"{digest(base.id, new.id)}.html"
+    write_atomic(page, comparison_page(comparison, base, new, project.templates))
+    return page
+
+
+def publish_gate(project: Project, result: GateResult, runs: tuple[Run, Run] | None) -> Path:
+    """Write the result as .json, .md, .xml and .html. Returns their path without the ending."""
+    folder = project.results / "gate"
+    with locked(project.results):
+        stem = folder / free_name(folder, f"{date.today()}-gate")
+        write_atomic(stem.with_suffix(".json"), result.model_dump_json(indent=1) + "\n")
+    write_atomic(stem.with_suffix(".md"), gate_markdown(result, project.templates))
+    write_atomic(stem.with_suffix(".xml"), gate_junit(result, project.templates))
+    write_atomic(stem.with_suffix(".html"), gate_page(result, runs, project.templates))
+    return stem
+
+
+def _caveats(run: Run) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    caveats = []
+    if run.stopped:
+        caveats.append(f"The run stopped early: {run.stopped}")
+    if run.reviewer.kind == "recorded" and run.trials > 1:
+        caveats.append("Each trial read the same saved review, so they say nothing of reliability.")
+    if "--only-missed" in (run.selection or ""):
+        caveats.append("Only earlier misses were run, so this is not the reviewer's recall.")
+    if run.judge and run.judge.failures:
+        count, first = len(run.judge.failures), run.judge.failures[0]
+        caveats.append(f"The judge failed ({count}×), so those verdicts stay unsure: {first}")
+    numbers: dict[object, int] = {}
+    for case in run.cases:
+        twin = numbers.setdefault((case.key, case.description, case.title), case.number)
+        if twin != case.number:
+            caveats.append(f"Case {case.number} repeats Case {twin}, so that bug counts twice.")
+    return caveats

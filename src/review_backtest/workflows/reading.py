@@ -1,0 +1,82 @@
+"""From stored reviews to a case's trials, ready to be scored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from review_backtest.findings.reader import read_reviews
+from review_backtest.history.excerpt import excerpt
+from review_backtest.history.paths import role
+from review_backtest.history.repository import History
+from review_backtest.llm.model import Model
+from review_backtest.project import Project
+from review_backtest.records import CaseResult, Finding, ScoredFinding, Trial, Usage
+from review_backtest.running.privacy import Scrubber
+from review_backtest.running.scheduler import Failure
+from review_backtest.running.store import Stored
+
+
+@dataclass(frozen=True)
+class TrialReader:
+    project: Project
+    scrub: Scrubber
+    judge: Model | None
+
+    def read(self, number: int, result: Stored | Failure, paths: Sequence[str]) -> Trial:
+        if isinstance(result, Failure):
+            return Trial(
+                number=number,
+                error=self.scrub(result.message),
+                usage=result.usage or Usage(),
+                review=self._relative(result.folder) if result.folder else None,
+            )
+        about = result.about
+        trial = Trial(
+            number=number,
+            usage=about.usage,
+            warnings=list(map(self.scrub, about.warnings)),
+            review=self._relative(result.folder),
+            reviewed_at=about.reviewed_at,
+            isolation=about.isolation,
+        )
+        if (size := result.size()) > (limit := self.project.config.limits.review_bytes):
+            trial.error = (
+                f"the review has {size:,} bytes, over the limit of {limit:,}. It is kept: "
+                "raise limits.review_bytes in backtest/config.yaml to read it."
+            )
+            return trial
+        reading = read_reviews(result.texts(), paths, self.judge)
+        if not reading.readable:
+            causes = "; ".join([(reading.problem or "").rstrip("."), *trial.warnings])
+            trial.error = self.scrub(
+                f"the review could not be read: {causes}. It is kept, and read again by each run; "
+                "--fresh asks for another."
+            )
+            return trial
+        trial.findings = list(map(self._unscored, reading.findings))
+        trial.dropped = list(map(self._unscored, reading.dropped))
+        trial.warnings += map(self.scrub, reading.warnings)
+        return trial
+
+    def _unscored(self, finding: Finding) -> ScoredFinding:
+        texts = {"title": self.scrub(finding.title), "text": self.scrub(finding.text)}
+        return ScoredFinding.model_validate(finding.model_dump() | texts)
+
+    def _relative(self, folder: Path) -> str:
+        return folder.relative_to(self.project.root).as_posix()
+
+
+def add_commits(history: History, case: CaseResult) -> None:
+    """Embed what a report shows of the case's two commits."""
+    bug = history.diff(case.bug_commit)
+    fix = history.diff(case.fix_commit) if case.fix_commit else []
+    changed = [file.path for file in fix or bug]
+    case.files = [path for path in changed if role(path) == "source"] or changed
+    case.diff_lines = sum(file.size for file in bug)
+    case.bug_subject = history.commit(case.bug_commit).subject
+    fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]
+    cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]
+    case.bug_diff = excerpt(bug, list(dict.fromkeys([*fixed, *cited])))
+    if case.fix_commit:
+        case.fix_subject = history.commit(case.fix_commit).subject
+        case.fix_diff = excerpt(fix, [(path, None) for path in case.files])

@@ -1,0 +1,67 @@
+"""Tracing fixes, in a project or in a plain clone."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from review_backtest.cases.fixes import describe
+from review_backtest.cases.tracing import Candidate, trace
+from review_backtest.errors import BacktestError
+from review_backtest.files import cache_folder
+from review_backtest.history.repository import History, find_clone
+from review_backtest.project import Project
+
+if TYPE_CHECKING:
+    from review_backtest.llm.model import Model
+
+
+@dataclass(frozen=True)
+class Traced:
+    fix: str
+    subject: str
+    description: str
+    candidates: Sequence[Candidate]
+
+
+def trace_fixes(
+    project: Project, typed: Sequence[str], *, ignore_message: bool, use_judge: bool
+) -> list[Traced]:
+    history = open_history(project)
+    fixes = [history.resolve_revision(revision) for revision in typed]
+    judge = needed_judge(project) if use_judge else None
+    history.index()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        ranked = list(pool.map(lambda x: trace(history, x, ignore_message=ignore_message), fixes))
+    results = []
+    for fix, candidates in zip(fixes, ranked, strict=True):
+        commit, description = history.commit(fix), ""
+        if judge:
+            from review_backtest.cases.advice import advise
+
+            advice = advise(judge, history, fix, candidates, ignore_message=ignore_message)
+            candidates, description = list(advice.candidates), advice.description
+        description = description or describe(commit, history.diff(fix, 0))
+        results.append(Traced(fix, commit.subject, description, candidates))
+    return results
+
+
+def open_history(project: Project) -> History:
+    """The history. Where there is no `backtest/` yet, only looking must not create one."""
+    if project.folder.is_dir():
+        return History.of(project)
+    clone = find_clone(project)
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
+    return History(clone, cache_folder(home / "review-backtest"), project.branch)
+
+
+def needed_judge(project: Project) -> "Model":
+    from review_backtest.llm.model import open_judge
+
+    if judge := open_judge(project):
+        return judge
+    raise BacktestError(
+        "--judge needs a model. Add one to backtest/config.yaml, such as `judge: {kind: claude}`."
+    )

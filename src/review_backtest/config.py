@@ -11,8 +11,10 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
+from review_backtest.commandline import CommandLine
 from review_backtest.yamlfile import Settings, key_name
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -25,19 +27,29 @@ def _folder_name(name: str) -> str:
     return name
 
 
-class ModelConfig(Settings):
+class Prices(Settings):
+    """Dollars for a million tokens, for whatever reports tokens and no cost."""
+
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+
+
+class ModelConfig(Prices):
     """How to reach a language model."""
 
     kind: Annotated[Literal["claude", "anthropic", "openai", "command"], AnyCase]
     model: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
-    run: str | None = None
+    run: CommandLine | None = None
     timeout: PositiveFloat = 300
     max_tokens: PositiveInt = 8192
-    # Dollars for a million tokens, for the back ends that report tokens and no cost.
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
+
+    @model_validator(mode="after")
+    def _has_command(self) -> "ModelConfig":
+        if self.kind == "command" and not self.run:
+            raise ValueError("a `command` needs `run`, the line that starts it")
+        return self
 
 
 class Limits(Settings):

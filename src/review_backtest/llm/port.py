@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from review_backtest.config import ModelConfig, Prices
 from review_backtest.records import Usage
+
+RETRIES = 3  # after a rate limit, a server error or a time-out
 
 
 class ModelError(Exception):
@@ -30,3 +33,21 @@ class Answer:
 class Backend(Protocol):
     def complete(self, prompt: Prompt, schema: dict[str, Any]) -> Answer:
         """One call, for JSON that fits the schema. Raises ModelError."""
+
+
+def priced(
+    prices: Prices, tokens_in: int | None, tokens_out: int | None, model: str | None
+) -> Usage:
+    """A call's usage, with its cost if there are prices."""
+    usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, model=model)
+    if tokens_in and prices.input_price is not None and prices.output_price is not None:
+        usage.cost = (
+            tokens_in * prices.input_price + (tokens_out or 0) * prices.output_price
+        ) / 1e6
+    return usage
+
+
+def cut_off(config: ModelConfig, usage: Usage) -> ModelError:
+    return ModelError(
+        f"the answer was cut off at {config.max_tokens} tokens. Raise max_tokens", usage
+    )

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, ClassVar
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
-from review_backtest.config import OneOrMany
+from review_backtest.config import OneOrMany, Prices
 from review_backtest.errors import BacktestError, ReviewError
+from review_backtest.llm.port import priced
 from review_backtest.records import Usage
 from review_backtest.reviewers.protocol import Reviewer, ReviewerOptions
 from review_backtest.staging.stage import Stage
@@ -46,17 +47,11 @@ class AgentOptions(ReviewerOptions):
     budget: PositiveFloat | None = None  # dollars for one review
 
 
-class PricedAgentOptions(AgentOptions):
-    """For programs that report tokens and no cost. Prices are dollars for a million tokens."""
-
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
+class PricedAgentOptions(AgentOptions, Prices):
+    """For programs that report tokens and no cost."""
 
     def usage(self, tokens_in: int, tokens_out: int, model: str | None) -> Usage:
-        usage = Usage(input_tokens=tokens_in or None, output_tokens=tokens_out or None, model=model)
-        if tokens_in and self.input_price is not None and self.output_price is not None:
-            usage.cost = (tokens_in * self.input_price + tokens_out * self.output_price) / 1e6
-        return usage
+        return priced(self, tokens_in or None, tokens_out or None, model)
 
     def unenforced(self, *names: str) -> list[str]:
         """Warnings for the keys that are set, though this program has no such limit."""

@@ -7,9 +7,15 @@ import sys
 from pathlib import Path
 
 from review_backtest.errors import CredentialsError, ReviewError
+from review_backtest.llm.events import (
+    Event,
+    claude_failure,
+    claude_usage,
+    json_lines,
+    provider_error,
+)
 from review_backtest.markdown import one_line
 from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, AgentOptions
-from review_backtest.reviewers.events import Event, claude_usage, json_lines, provider_error
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
 
@@ -45,8 +51,7 @@ class Claude(Agent):
         result, usage = results[-1], claude_usage(results[-1])
         for event in events:
             self._check_skill(event)
-        if result.get("is_error"):  # `subtype` can say success all the same
-            cause = result.get("result") or "; ".join(result.get("errors") or [result["subtype"]])
+        if cause := claude_failure(result):
             raise provider_error(f"claude: {cause}", usage, result.get("api_error_status"))
         denied = [_describe(denial) for denial in result.get("permission_denials") or []]
         return Review(
@@ -74,14 +79,24 @@ class Claude(Agent):
         flags = [
             *("--output-format", "stream-json", "--verbose", "--no-session-persistence"),
             # Without the user's settings, a personal skill cannot shadow the one under test.
-            *("--setting-sources", "project", "--strict-mcp-config", "--settings", _settings(stage)),
+            *(
+                "--setting-sources",
+                "project",
+                "--strict-mcp-config",
+                "--settings",
+                _settings(stage),
+            ),
             *("--permission-mode", "dontAsk", "--add-dir", str(stage.root)),
             *("--tools", ",".join([*_TOOLS, *(tool for tool in _WEB_TOOLS if tool in asked)])),
             *("--allowedTools", "Bash(git *)", "Skill", *sorted(writable), *options.allowed_tools),
         ]
         if "CLAUDE.md" in stage.files:
             flags += ["--append-system-prompt-file", str(stage.root / "CLAUDE.md")]
-        limits = {"model": options.model, "max-turns": options.max_turns, "max-budget-usd": options.budget}
+        limits = {
+            "model": options.model,
+            "max-turns": options.max_turns,
+            "max-budget-usd": options.budget,
+        }
         return [*flags, *(f"--{name}={value}" for name, value in limits.items() if value)]
 
     def _watch(self, line: str) -> None:

@@ -1,8 +1,8 @@
 """Codex: a skill or a prompt through `codex exec`, else its built-in review."""
 
 from review_backtest.errors import CredentialsError
+from review_backtest.llm.events import json_lines, provider_error
 from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, PricedAgentOptions
-from review_backtest.reviewers.events import json_lines, provider_error
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
 
@@ -25,7 +25,10 @@ class Codex(Agent):
         else:
             # `--commit` would show nothing for a merge.
             in_repo = stage.layout == "repo"
-            argv += ["review", f"--base={stage.base_branch}" if in_repo else f"--commit={stage.commit}"]
+            argv += [
+                "review",
+                f"--base={stage.base_branch}" if in_repo else f"--commit={stage.commit}",
+            ]
             prompt, start = "", stage.workspace
         done = stage.run(argv, cwd=start, env=OFFLINE_GIT, stdin=prompt.encode(), watch=_watch)
         events = json_lines(done.stdout)

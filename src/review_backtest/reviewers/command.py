@@ -1,38 +1,25 @@
 """Any program as a reviewer: split like a shell line, and run without a shell."""
 
-import os
 import re
 import shlex
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic import field_validator
-
+from review_backtest.commandline import CommandLine, is_file, scripts
 from review_backtest.errors import ReviewError
-from review_backtest.reviewers.events import claude_usage, json_lines
+from review_backtest.llm.events import claude_usage, json_lines
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.staging.stage import Stage
 
-_INTERPRETER = re.compile(r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|tsx|npx|ruby|perl|php|uv|go|env")
 _PLACEHOLDER = re.compile(r"\{(diff|commit|files|stage)\}")
 _NO_FINDINGS = '{"findings": []}'
 
 
 class CommandOptions(ReviewerOptions):
-    run: str
+    run: CommandLine
     silent_when_clean: bool = False
-
-    @field_validator("run")
-    @classmethod
-    def _splits(cls, run: str) -> str:
-        words = shlex.split(run)
-        if not words:
-            raise ValueError("the command is empty")
-        if operator := {"|", "&&", "||", ">"}.intersection(shlex.split(run, posix=False)):
-            raise ValueError(f"there is no shell to read {min(operator)}: use a script, or sh -c")
-        return run
 
 
 class Command(Reviewer):
@@ -44,18 +31,7 @@ class Command(Reviewer):
         return shlex.split(self.options.run)
 
     def backstage_files(self, root: Path) -> Iterable[str]:
-        """The program if it is a script, and the first file that an interpreter is given.
-
-        Other arguments may be the reviewed project's files, or logs that change with each call.
-        """
-        for index, word in enumerate(self._words):
-            name = word.removeprefix("{stage}/")
-            if _is_file(root / name) and (index or "/" in word) and _is_script(root / name):
-                yield name
-                if not _INTERPRETER.fullmatch(Path(word).name):
-                    return
-            elif (not index and not _INTERPRETER.fullmatch(Path(word).name)) or word in ("-c", "-m"):
-                return
+        return scripts(self.options.run, root)
 
     def check(self) -> None:
         program = self._words[0]
@@ -67,7 +43,7 @@ class Command(Reviewer):
         done = stage.run(argv, stdin=stage.diff.read_bytes())
         usage = claude_usage(next(reversed(json_lines(done.stdout)), {}))
         if not done.code:
-            return Review(done.stdout.strip() and done.stdout or self._silence(done.stderr), usage)
+            return Review(done.stdout if done.stdout.strip() else self._silence(done.stderr), usage)
         failure = f"the command exited with {done.code}: {done.complaint or 'no output'}"
         if 128 < done.code < 160:  # a signal, so what it printed is not all that it had to say
             raise ReviewError(failure, usage)
@@ -85,7 +61,9 @@ def _fill(word: str, stage: Stage) -> list[str]:
     if (script := stage.files.get(staged_name(word))) and script.backstage:
         original = Path(word)
         # In its own place a script finds its neighbours. A baseline needs the older copy.
-        in_place = original.is_absolute() and _is_file(original) and not stage.sandbox.hides(original)
+        in_place = (
+            original.is_absolute() and is_file(original) and not stage.sandbox.hides(original)
+        )
         if not in_place or original.read_bytes() != script.content:
             return [str(stage.root / staged_name(word))]
     values = {
@@ -95,12 +73,3 @@ def _fill(word: str, stage: Stage) -> list[str]:
         "stage": str(stage.root),
     }
     return [_PLACEHOLDER.sub(lambda found: values[found[1]], word)]
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113  (Path.is_file raises on a long inline program)
-
-
-def _is_script(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"\0" not in file.read(4096)

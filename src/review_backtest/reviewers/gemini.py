@@ -2,8 +2,8 @@
 
 import json
 
+from review_backtest.llm.events import json_lines, provider_error
 from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, PricedAgentOptions
-from review_backtest.reviewers.events import json_lines, provider_error
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
 

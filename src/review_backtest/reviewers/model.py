@@ -1,33 +1,34 @@
 """One call to a model, with a prompt file and the diff."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, NonNegativeFloat, PositiveInt
+from pydantic import BaseModel, PositiveInt
 
-from review_backtest.config import AnyCase, ModelConfig
+from review_backtest.commandline import CommandLine, scripts
+from review_backtest.config import AnyCase, ModelConfig, Prices
 from review_backtest.errors import ReviewError
-from review_backtest.llm.backends import open_backend
-from review_backtest.llm.port import Backend, ModelError, Prompt
+from review_backtest.llm.backends import check_backend, open_backend
+from review_backtest.llm.events import provider_error
+from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.records import Severity
-from review_backtest.reviewers.events import provider_error
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
+from review_backtest.staging.checkout import write_files
 from review_backtest.staging.stage import Stage
 
 
-class SingleCallOptions(ReviewerOptions):
+class SingleCallOptions(ReviewerOptions, Prices):
     prompt: str  # a file in the project
     backend: Annotated[Literal["claude", "anthropic", "openai", "command"], AnyCase] = "claude"
     model: str | None = None
     base_url: str | None = None
     api_key_env: str | None = None
-    run: str | None = None
+    run: CommandLine | None = None
     max_tokens: PositiveInt | None = None
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
 
 
 class _Finding(BaseModel):
@@ -52,25 +53,39 @@ class SingleCall(Reviewer):
     def files(self, root: Path) -> Iterable[str]:
         return [self.options.prompt]
 
+    def backstage_files(self, root: Path) -> Iterable[str]:
+        return scripts(self.options.run or "", root)
+
     def check(self) -> None:
-        self._backend(Path.cwd(), None)
+        if self.options.backend == "command" and not self.options.run:
+            raise ReviewError("`backend: command` needs `run`, the line that starts it.")
+        check_backend(self._config(None))
 
     def review(self, stage: Stage) -> Review:
         # The prompt first, then whatever else `files` names, since the model has no tools.
+        scripted = {name: file for name, file in stage.files.items() if file.backstage}
+        write_files(stage.root, scripted)
         names = dict.fromkeys([staged_name(self.options.prompt), *stage.files])
-        texts = [stage.files[name].content.decode("utf-8-sig", errors="replace") for name in names]
+        texts = [
+            stage.files[name].content.decode("utf-8-sig", errors="replace")
+            for name in names
+            if name not in scripted
+        ]
         try:
             diff = stage.diff.read_bytes().decode(errors="replace")
             prompt = Prompt("\n\n".join([*texts, ONLY_DATA]), material(diff=diff))
             stage.transcript += [prompt.instructions, prompt.material]
-            backend = self._backend(stage.root, stage.timeout)
+            backend = open_backend(
+                self._config(stage.timeout), stage.root, {**os.environ, **self.options.env}
+            )
             answer = backend.complete(prompt, _Findings.model_json_schema())
         except ModelError as error:
             raise provider_error(str(error), error.usage, error.status) from None
         stage.transcript.append(answer.text)
         return Review(answer.text, answer.usage)
 
-    def _backend(self, folder: Path, timeout: float | None) -> Backend:
+    def _config(self, timeout: float | None) -> ModelConfig:
         keys = self.options.model_dump(include=set(ModelConfig.model_fields))
-        config = ModelConfig.model_validate({**keys, "kind": self.options.backend, "timeout": timeout})
-        return open_backend(config, folder)
+        return ModelConfig.model_validate(
+            {**keys, "kind": self.options.backend, "timeout": timeout}
+        )

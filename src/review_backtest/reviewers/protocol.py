@@ -61,4 +61,4 @@ class Reviewer(Protocol):
 
     def check(self) -> None:
         """Raise ReviewError if no review could work, for example without its program."""
-        return None
+        return

@@ -24,7 +24,9 @@ def kind_named(kind: str) -> type[Reviewer]:
     try:
         loaded: type[Reviewer] = _installed()[kind].load()
     except (ImportError, AttributeError) as error:
-        raise BacktestError(f"the plugin for '{kind}' does not load: {error}. Reinstall it.") from None
+        raise BacktestError(
+            f"the plugin for '{kind}' does not load: {error}. Reinstall it."
+        ) from None
     return loaded
 
 
@@ -66,7 +68,9 @@ def _settings(project: Project, name: str) -> dict[str, Any]:
     if name in project.skill_names():
         return {"kind": "claude", "skill": name}
     if name in _installed().names:
-        if any(f.is_required() for k, f in kind_named(name).Options.model_fields.items() if k != "kind"):
+        if any(
+            f.is_required() for k, f in kind_named(name).Options.model_fields.items() if k != "kind"
+        ):
             raise BacktestError(
                 f"the kind '{name}' needs settings. Add a reviewer of that kind under `reviewers` "
                 "in backtest/config.yaml, and pass its name."

@@ -67,7 +67,9 @@ def _set_branches(workspace: Path, change: Change, layout: Layout) -> None:
         heads = {change.branch: change.parent or _graft_empty_parent(workspace, change.commit)}
         heads[FEATURE_BRANCH] = change.commit
     for name, commit in heads.items():
-        write_files(workspace / ".git", {f"refs/heads/{name}": ReviewerFile(f"{commit}\n".encode())})
+        write_files(
+            workspace / ".git", {f"refs/heads/{name}": ReviewerFile(f"{commit}\n".encode())}
+        )
     (workspace / ".git" / "HEAD").write_text(f"ref: refs/heads/{list(heads)[-1]}\n")
 
 

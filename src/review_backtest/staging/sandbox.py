@@ -62,5 +62,7 @@ def _toolchains() -> list[Path]:
 def _problem(program: str | None) -> str | None:
     if not program:
         return "is not installed (Debian's package is bubblewrap)"
-    tried = subprocess.run([program, *_OPTIONS, "true"], capture_output=True, text=True, check=False)
+    tried = subprocess.run(
+        [program, *_OPTIONS, "true"], capture_output=True, text=True, check=False
+    )
     return f"fails here ({tried.stderr.strip()})" if tried.returncode else None

@@ -66,7 +66,9 @@ class Stage:
         The result has `code`, `stdout` and `stderr`. Past the time limit it raises ReviewError.
         """
         cwd = cwd or self.workspace
-        variables = {name: value for name, value in os.environ.items() if not _TELLTALE.fullmatch(name)}
+        variables = {
+            name: value for name, value in os.environ.items() if not _TELLTALE.fullmatch(name)
+        }
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "PWD": str(cwd)}
         variables |= {**(env or {}), **self._env}
         if "/" not in argv[0] and not shutil.which(argv[0], path=variables.get("PATH")):
@@ -74,7 +76,9 @@ class Stage:
         left = self.timeout and self.timeout - (time.monotonic() - self._started)
         wrapped = self.sandbox.wrap(argv, self.root, cwd)
         try:
-            done = processes.run(wrapped, cwd=cwd, env=variables, stdin=stdin, timeout=left, watch=watch)
+            done = processes.run(
+                wrapped, cwd=cwd, env=variables, stdin=stdin, timeout=left, watch=watch
+            )
         except processes.TimedOutError:
             raise ReviewError(f"timed out after {self.timeout:g} s. Raise --timeout.") from None
         except processes.ProcessError as error:

@@ -46,10 +46,19 @@ def claude_usage(result: Event) -> Usage:
             input_tokens=total("(cache_?(read|creation)_?)?input_?tokens"),
             output_tokens=total("output_?tokens"),
             cost=result.get("total_cost_usd"),
-            model=max(models, key=lambda m: models[m].get("costUSD", 0), default=result.get("model")),
+            model=max(
+                models, key=lambda m: models[m].get("costUSD", 0), default=result.get("model")
+            ),
         )
     except (ValidationError, AttributeError, TypeError):
         return Usage()
+
+
+def claude_failure(result: Event) -> str | None:
+    """Why a result is a failure, if it is one. Its `subtype` can say success all the same."""
+    if not result.get("is_error"):
+        return None
+    return str(result.get("result") or "; ".join(result.get("errors") or [result["subtype"]]))
 
 
 def provider_error(message: str, usage: Usage | None = None, status: object = None) -> ReviewError:

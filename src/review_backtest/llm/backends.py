@@ -1,0 +1,25 @@
+"""Choosing a back end. Each is imported on first use, since the SDKs take seconds to load."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+from review_backtest.config import ModelConfig
+from review_backtest.errors import BacktestError
+from review_backtest.llm.port import Backend
+
+
+def check_backend(config: ModelConfig) -> None:
+    if config.kind in ("anthropic", "openai") and not find_spec(config.kind):
+        raise BacktestError(
+            f"the back end '{config.kind}' needs an extra. "
+            f"Install it with: pip install 'review-backtest[{config.kind}]'"
+        )
+
+
+def open_backend(config: ModelConfig, root: Path, env: Mapping[str, str]) -> Backend:
+    """A `command` runs in `root`. Keys and a program's variables come from `env`."""
+    check_backend(config)
+    backend: Backend = import_module(f"review_backtest.llm.{config.kind}").Client(config, root, env)
+    return backend

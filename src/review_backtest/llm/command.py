@@ -1,0 +1,36 @@
+"""Any program as a model: the prompt on standard input, and JSON out."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from review_backtest import processes
+from review_backtest.config import ModelConfig
+from review_backtest.llm.events import claude_usage, json_lines
+from review_backtest.llm.port import Answer, ModelError, Prompt
+
+
+class Client:
+    def __init__(self, config: ModelConfig, root: Path, env: Mapping[str, str]) -> None:
+        self._config, self._root, self._env = config, root, env
+
+    def complete(self, prompt: Prompt, schema: dict[str, Any]) -> Answer:
+        ending = f"Answer with one JSON object that fits this schema:\n{json.dumps(schema)}\n"
+        text = f"{prompt.instructions}\n\n{prompt.material}\n\n{ending}"
+        try:
+            done = processes.run(
+                shlex.split(self._config.run or ""),
+                cwd=self._root,
+                env=self._env,
+                stdin=text.encode(errors="replace"),
+                timeout=self._config.timeout,
+            )
+        except processes.ProcessError as error:
+            raise ModelError(f"the command {error}") from None
+        usage = claude_usage(next(reversed(json_lines(done.stdout)), {}))
+        if done.code:
+            cause = done.complaint or "no output"
+            raise ModelError(f"the command exited with {done.code}: {cause}", usage)
+        return Answer(done.stdout, usage)

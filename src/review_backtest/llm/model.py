@@ -1,0 +1,132 @@
+"""Asking a model: each answer is checked against a schema, and paid for once."""
+
+import json
+import os
+import threading
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from review_backtest.commandline import scripts
+from review_backtest.config import ModelConfig
+from review_backtest.files import digest, write_atomic
+from review_backtest.llm.backends import check_backend, open_backend
+from review_backtest.llm.port import Backend, ModelError, Prompt
+from review_backtest.markdown import one_line
+from review_backtest.project import Project
+from review_backtest.records import JudgeUse
+
+T = TypeVar("T", bound=BaseModel)
+
+# A judge that is down would otherwise cost a time-out for every verdict.
+MAX_FAILURES_IN_A_ROW = 5
+
+
+class Purse(Protocol):
+    @property
+    def exhausted(self) -> bool: ...
+
+    def add(self, cost: float | None) -> None: ...
+
+
+class Model:
+    """Safe to call from several threads."""
+
+    def __init__(
+        self, config: ModelConfig, root: Path, answers: Path, purse: Purse | None = None
+    ) -> None:
+        check_backend(config)
+        self._config, self._root, self._answers, self._purse = config, root, answers, purse
+        self._identity = (
+            config.model_dump(include={"kind", "model", "base_url", "run"}),
+            [(root / name).read_bytes().hex() for name in scripts(config.run or "", root)],
+        )
+        self._use = JudgeUse(name=" ".join(filter(None, (config.kind, config.model))))
+        self._lock = threading.Lock()
+        self._asking: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._failures_in_a_row = 0
+        self._given_up: str | None = None
+
+    def ask(self, prompt: Prompt, schema: type[T]) -> T:
+        """The model's answer. Raises ModelError, which `use` then lists."""
+        key = digest(
+            self._identity, prompt.instructions, prompt.material, schema.model_json_schema()
+        )
+        with self._lock:
+            asking = self._asking[key]
+        with asking:
+            path = self._answers / f"{key}.json"
+            if answer := _saved(path, schema):
+                with self._lock:
+                    self._use.reused += 1
+                return answer
+            try:
+                answer = _checked(self._call(prompt, schema), schema)
+            except ModelError as error:
+                with self._lock:
+                    self._use.failures.append(one_line(str(error), 300))
+                raise
+            write_atomic(path, answer.model_dump_json(indent=1) + "\n")
+            return answer
+
+    def use(self) -> JudgeUse:
+        with self._lock:
+            return self._use.model_copy(deep=True)
+
+    @cached_property
+    def _backend(self) -> Backend:
+        return open_backend(self._config, self._root, os.environ)
+
+    def _call(self, prompt: Prompt, schema: type[BaseModel]) -> str:
+        if self._given_up:
+            raise ModelError(f"not asked, after this failure: {self._given_up}")
+        if self._purse and self._purse.exhausted:
+            raise ModelError("not asked, since --max-cost was reached")
+        try:
+            answer = self._backend.complete(prompt, schema.model_json_schema())
+        except ModelError as error:
+            self._count(error.usage.cost, None if error.usage.output_tokens else error)
+            raise
+        self._count(answer.usage.cost, None)
+        return answer.text
+
+    def _count(self, cost: float | None, unreached: ModelError | None) -> None:
+        with self._lock:
+            self._use.asked += 1
+            if cost is not None:
+                self._use.cost = (self._use.cost or 0) + cost
+            self._failures_in_a_row = self._failures_in_a_row + 1 if unreached else 0
+            if unreached and (
+                unreached.status in (401, 403) or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
+            ):
+                self._given_up = str(unreached)
+        if self._purse:
+            self._purse.add(cost)
+
+
+def open_judge(project: Project, purse: Purse | None = None) -> Model | None:
+    config = project.config.judge
+    return Model(config, project.root, project.judge_answers, purse) if config else None
+
+
+def _saved(path: Path, schema: type[T]) -> T | None:
+    try:
+        return schema.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return None
+
+
+def _checked(text: str, schema: type[T]) -> T:
+    """Models that cannot be held to a schema put a fence or a sentence around their JSON."""
+    body = text[text.find("{") : text.rfind("}") + 1]
+    try:
+        return schema.model_validate(json.loads(body))
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        where = ".".join(map(str, error["loc"]))
+        raise ModelError(f"the answer does not fit its schema: {where}: {error['msg']}") from None
+    except (ValueError, RecursionError):
+        raise ModelError(f"the answer is not JSON: {one_line(text, 80) or 'no output'}") from None

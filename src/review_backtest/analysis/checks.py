@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from review_backtest.analysis.comparison import tally
-from review_backtest.analysis.measures import MEASURES, Measure, Parts, show
+from review_backtest.analysis.measures import MEASURES, Measure, Parts, show, with_unit
 from review_backtest.analysis.rules import Rule
 from review_backtest.analysis.significance import hits_fell, rank_test
 from review_backtest.config import MetricClass
@@ -20,6 +20,7 @@ Status = Literal["PASS", "WARN", "BLOCK", "LOG"]
 RECALL_ALPHA = 0.025
 RANK_ALPHA = 0.005
 TOLERANCE_ALPHA = 0.002
+_OWN_LIMIT_ALPHA = 0.05  # a limit that the user set needs less evidence than a default one
 _WARN_ALPHA = 0.1
 _EPSILON = 1e-9
 
@@ -66,7 +67,9 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
     )
     if rule.threshold:
         amount, relative = rule.threshold.number, rule.threshold.relative
-        typed = f"{amount * 100:g}%" if relative or measure.unit == "share" else f"{amount:g}"
+        typed = f"{amount * 100:g}%"
+        if not relative and measure.unit != "share":
+            typed = with_unit(f"{amount:g}", measure.unit)
         side = "at least" if measure.higher_is_better else "at most"
         check.threshold = f"{side} {typed}{' of baseline' * relative}"
         if relative and old and new is not None:
@@ -78,10 +81,13 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
     elif rule.kind != "informational":
         change = _Change(measure, before, after, new if old is None else old, new)
         if rule.name == "recall":
-            cases = [(tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.kind == "bug"]
-            change.test(hits_fell(cases), RECALL_ALPHA, "paired test")
+            cases = [
+                (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.kind == "bug"
+            ]
+            alpha = 1 if rule.tolerance else RECALL_ALPHA  # a set tolerance replaces the test
+            change.test(hits_fell(cases), alpha, "paired test")
         elif measure.unit in ("dollars", "seconds") and before:
-            change.rank_test()
+            change.rank_test(_OWN_LIMIT_ALPHA if rule.threshold or rule.tolerance else RANK_ALPHA)
         _judge(check, rule, change)
     return check
 
@@ -89,7 +95,9 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
 class _Change:
     """How much worse a measure got, and whether noise explains that."""
 
-    def __init__(self, measure: Measure, before: Parts, after: Parts, old: float, new: float) -> None:
+    def __init__(
+        self, measure: Measure, before: Parts, after: Parts, old: float, new: float
+    ) -> None:
         self.measure, self.old, self.new = measure, old, new
         self.sign = -1 if measure.higher_is_better else 1
         self._before, self._after = before, after
@@ -102,10 +110,10 @@ class _Change:
         self.p_value, self.significant = p_value, p_value <= alpha
         self.note = f"{name} p={p_value:.2g}"
 
-    def rank_test(self) -> None:
+    def rank_test(self, alpha: float) -> None:
         sides = ([side[key][0] for key in sorted(side)] for side in (self._before, self._after))
         name = "Wilcoxon" if self._paired else "Mann-Whitney"
-        self.test(rank_test(*sides, paired=self._paired), RANK_ALPHA, name)
+        self.test(rank_test(*sides, paired=self._paired), alpha, name)
 
     def worse_than(self, limit: float) -> float:
         return self.sign * (self.new - limit) - _EPSILON
@@ -137,19 +145,26 @@ def _judge(check: Check, rule: Rule, change: _Change) -> None:
     if change.p_value is None:
         warns = worse > min(tolerance, change.noise(_WARN_ALPHA))
     else:
-        warns = worse > tolerance or (worse > change.measure.band_amount and change.p_value < _WARN_ALPHA)
+        warns = worse > tolerance or (
+            worse > change.measure.band_amount and change.p_value < _WARN_ALPHA
+        )
     if rule.threshold:
         beyond = change.worse_than(rule.threshold.given(change.old))
         # One slow review can carry a ratio of times or costs over its threshold.
         shown = change.significant or is_recall or not rule.threshold.relative
         leeway = 0 if rule.kind == "blocking" else tolerance
+        if is_recall and rule.kind != "blocking" and not rule.tolerance:
+            leeway = change.noise(TOLERANCE_ALPHA)
         # A threshold takes the place of the tolerance, except that recall keeps its paired test.
         fails, warns = (beyond > leeway and shown) or (fails and is_recall), beyond > 0
     elif is_recall and not rule.tolerance:
         check.threshold = "no significant drop"
     elif math.isfinite(tolerance):
-        side, rounding = ("at least", math.floor) if change.sign < 0 else ("at most", math.ceil)
-        check.threshold = f"{side} {show(change.old + change.sign * tolerance, unit, rounding)}"
+        # The limit is rounded against the value, so that the two never read as equal on a miss.
+        side, rounding = ("at least", math.ceil) if change.sign < 0 else ("at most", math.floor)
+        check.threshold = (
+            f"{side} {show(max(0, change.old + change.sign * tolerance), unit, rounding)}"
+        )
         check.threshold += " if significant" * (warns and not fails and worse > tolerance)
     check.status = "BLOCK" if fails else "WARN" if warns else "PASS"
     check.note = change.note if fails or warns else ""

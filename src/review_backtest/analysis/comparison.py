@@ -116,7 +116,9 @@ def compare(base: Run, new: Run) -> Comparison:
         interval=paired_interval(differences) if differences else None,
         p_value=p_value,
         measures=[
-            MeasureChange(name=name, unit=m.unit, base=m.value(m.parts(olds)), new=m.value(m.parts(news)))
+            MeasureChange(
+                name=name, unit=m.unit, base=m.value(m.parts(olds)), new=m.value(m.parts(news))
+            )
             for name, m in MEASURES.items()
             if name != "recall"
         ],
@@ -198,7 +200,9 @@ def rank(runs: Sequence[Run]) -> list[Place]:
         for run in runs
     ]
     noise = MEASURES["noise"]
-    fair.sort(key=lambda r: (-(recall_of(r.cases).recall or 0), noise.value(noise.parts(r.cases)) or 0))
+    fair.sort(
+        key=lambda r: (-(recall_of(r.cases).recall or 0), noise.value(noise.parts(r.cases)) or 0)
+    )
     return [
         Place(
             reviewer=run.reviewer.name,
@@ -213,4 +217,6 @@ def rank(runs: Sequence[Run]) -> list[Place]:
 
 
 def _side(run: Run) -> Side:
-    return Side(run=run.id, reviewer=run.reviewer.name, version=run.reviewer.version, trials=run.trials)
+    return Side(
+        run=run.id, reviewer=run.reviewer.name, version=run.reviewer.version, trials=run.trials
+    )

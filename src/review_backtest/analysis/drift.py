@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import fmean, median, quantiles, stdev
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -16,17 +17,23 @@ from review_backtest.records import Run, Trial
 # Five two-sided tests and the one of recall: under 5% together.
 _SHIFT_ALPHA = 0.004
 _RECALL_ALPHA = 0.009
-_SMALLEST_SHIFT = 0.2  # as a share of the expected value
 _SMALLEST_OUTLIER = 0.1
 _ENOUGH_PAIRS = 9
 
-# How to take each dimension, and an amount of it that is too small to matter.
-DIMENSIONS: dict[str, tuple[Callable[[Trial], float | None], float]] = {
-    "input_tokens": (lambda trial: trial.usage.input_tokens, 10),
-    "output_tokens": (lambda trial: trial.usage.output_tokens, 10),
-    "cost": (lambda trial: trial.usage.cost, 0.0001),
-    "latency": (lambda trial: trial.usage.seconds, 1),
-    "findings": (count_findings, 1),
+
+class Quantity(NamedTuple):
+    take: Callable[[Trial], float | None]
+    small: float  # an amount that is too small to matter
+    band: float = 0.2  # nor does a shift within this share
+
+
+DIMENSIONS = {
+    "input_tokens": Quantity(lambda trial: trial.usage.input_tokens, 10),
+    "output_tokens": Quantity(lambda trial: trial.usage.output_tokens, 10),
+    "cost": Quantity(lambda trial: trial.usage.cost, 0.0001),
+    # A provider's load slows all of a day's reviews at once, which no test can tell from a shift.
+    "latency": Quantity(lambda trial: trial.usage.seconds, 0.5, band=0.5),
+    "findings": Quantity(count_findings, 1),
 }
 
 
@@ -44,7 +51,10 @@ class Dimension(BaseModel):
     stdev: float | None = None
     anomalies_z: list[Anomaly] = []
     anomalies_iqr: list[Anomaly] = []
-    shift: float | None = None  # the newest run against the earlier ones: 0.5 is 50% more
+    # A typical value of the newest run, and what the earlier ones lead one to expect of it.
+    after: float | None = None
+    before: float | None = None
+    shift: float | None = None  # 0.5 is 50% more; None too where `before` is zero
     p_value: float | None = None
     shifted: bool = False
 
@@ -85,9 +95,15 @@ def observe(runs: Iterable[Run]) -> list[Observed]:
     for run in runs:
         order[run.id] = len(order)
         scorer = run.scorer_version, run.judge and run.judge.name
-        for case, trial in ((case, trial) for case in run.cases for trial in case.evaluated):
+        for case, trial in ((each, trial) for each in run.cases for trial in each.evaluated):
             new = Observed(
-                trial, case.number, case.bug_commit, case.diff_lines, run.reviewer.version, run.id, scorer
+                trial,
+                case.number,
+                case.bug_commit,
+                case.diff_lines,
+                run.reviewer.version,
+                run.id,
+                scorer,
             )
             review = seen.setdefault((trial.review, trial.reviewed_at), new)
             review.run = run.id
@@ -96,7 +112,9 @@ def observe(runs: Iterable[Run]) -> list[Observed]:
     return sorted(seen.values(), key=lambda review: order[review.run])
 
 
-def find_drift(reviewer: str, reviews: Sequence[Observed], window: int, z_threshold: float) -> Drift:
+def find_drift(
+    reviewer: str, reviews: Sequence[Observed], window: int, z_threshold: float
+) -> Drift:
     newest = [review for review in reviews if review.run == reviews[0].run]
     # The window is counted apart for these, or one large run would leave nothing to compare with.
     earlier = reviews[len(newest) :][:window]
@@ -105,7 +123,8 @@ def find_drift(reviewer: str, reviews: Sequence[Observed], window: int, z_thresh
         dimensions[name] = dimension = _outliers(name, reviews[:window], z_threshold)
         _add_shift(dimension, name, newest, earlier)
         if dimension.shifted:
-            alerts.append(f"{name.replace('_', ' ')} shifted by {dimension.shift:+.0%}")
+            moved = f"from {amount(dimension.before)} to {amount(dimension.after)}"
+            alerts.append(f"{name.replace('_', ' ')} shifted {moved} for a typical review")
     alerts += filter(None, (_model_change(newest, earlier), _recall_drop(newest, earlier)))
     notes = []
     if not earlier:
@@ -128,8 +147,12 @@ def find_drift(reviewer: str, reviews: Sequence[Observed], window: int, z_thresh
     )
 
 
+def amount(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def _values(name: str, reviews: Iterable[Observed]) -> list[tuple[Observed, float]]:
-    take = DIMENSIONS[name][0]
+    take = DIMENSIONS[name].take
     return [(review, value) for review in reviews if (value := take(review.trial)) is not None]
 
 
@@ -138,7 +161,7 @@ def _expectation(name: str, known: Sequence[tuple[Observed, float]]) -> Callable
     from scipy.stats import theilslopes
 
     sizes, values = [review.size for review, _ in known], [value for _, value in known]
-    usual, small = median(values), DIMENSIONS[name][1]
+    usual, small = median(values), DIMENSIONS[name].small
     fits: list[Callable[[float], float]] = [lambda _: usual]
     if len(set(sizes)) > 1 and len(values) >= 4:
         line = theilslopes(values, sizes)
@@ -150,7 +173,7 @@ def _expectation(name: str, known: Sequence[tuple[Observed, float]]) -> Callable
 
 
 def _excess(name: str, value: float, expected: float) -> float:
-    small = DIMENSIONS[name][1]
+    small = DIMENSIONS[name].small
     return math.log((value + small) / (expected + small))
 
 
@@ -189,13 +212,13 @@ def _add_shift(
         return
     expected = _expectation(name, then)
 
-    def grouped(known: Sequence[tuple[Observed, float]], key: Callable[[Observed], object]) -> dict[object, list[float]]:
+    def by_commit(known: Sequence[tuple[Observed, float]]) -> dict[str, list[float]]:
         groups = defaultdict(list)
         for review, value in known:
-            groups[key(review)].append(_excess(name, value, expected(review.size)))
+            groups[review.commit].append(_excess(name, value, expected(review.size)))
         return groups
 
-    olds, news = (grouped(known, lambda review: review.commit) for known in (then, now))
+    olds, news = by_commit(then), by_commit(now)
     shared = [commit for commit in news if commit in olds]
     if paired := len(shared) >= _ENOUGH_PAIRS:
         before, after = ([fmean(side[commit]) for commit in shared] for side in (olds, news))
@@ -203,11 +226,15 @@ def _add_shift(
         before, after = ([x for commit in shared for x in side[commit]] for side in (olds, news))
     else:  # other cases: trials of one case are alike, so each case counts once
         before, after = ([fmean(group) for group in side.values()] for side in (olds, news))
-    change = median(after) - median(before)
-    dimension.shift = math.expm1(change)
+    _, small, band = DIMENSIONS[name]
+    change = fmean(after) - fmean(before)
+    typical = math.exp(fmean(math.log(value + small) for _, value in now))
+    dimension.after = max(0.0, round(typical - small, 9))
+    dimension.before = max(0.0, round(typical / math.exp(change) - small, 9))
+    dimension.shift = dimension.after / dimension.before - 1 if dimension.before else None
     one_way = rank_test(*((before, after) if change > 0 else (after, before)), paired=paired)
     dimension.p_value = min(1.0, 2 * one_way)
-    dimension.shifted = one_way <= _SHIFT_ALPHA and abs(change) > math.log1p(_SMALLEST_SHIFT)
+    dimension.shifted = one_way <= _SHIFT_ALPHA and abs(change) > math.log1p(band)
 
 
 def _model_change(newest: Sequence[Observed], earlier: Sequence[Observed]) -> str | None:
@@ -231,4 +258,6 @@ def _recall_drop(newest: Sequence[Observed], earlier: Sequence[Observed]) -> str
     if hits_fell([((sum(a), len(a)), (sum(b), len(b))) for a, b in pairs]) > _RECALL_ALPHA:
         return None
     before, after = (fmean(fmean(pair[side]) for pair in pairs) for side in (0, 1))
-    return f"recall fell from {before:.0%} to {after:.0%} while the reviewer's files stayed the same"
+    return (
+        f"recall fell from {before:.0%} to {after:.0%} while the reviewer's files stayed the same"
+    )

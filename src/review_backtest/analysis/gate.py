@@ -39,7 +39,9 @@ def decide(base: Run, new: Run, rules: Sequence[Rule], rerun: Rerun) -> GateResu
     confirmed = [change.number for change in changes if change.transition == "regression"]
     olds, news = shared_cases(base, new)
     checks = [
-        check_regressions(rule, confirmed) if rule.name == "regressions" else check_measure(rule, olds, news)
+        check_regressions(rule, confirmed)
+        if rule.name == "regressions"
+        else check_measure(rule, olds, news)
         for rule in rules
     ]
     verdict, reason = _verdict(checks, base_errors, new_errors)

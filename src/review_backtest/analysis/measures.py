@@ -90,5 +90,8 @@ def show(value: float | None, unit: Unit, rounding: Callable[[float], int] = rou
     digits = {"share": 1, "count": 2, "dollars": 4 if abs(value) < 0.1 else 2, "seconds": 2}[unit]
     scaled = value * (100 if unit == "share" else 1) * 10**digits
     number = f"{rounding(round(scaled, 6)) / 10**digits:.{digits}f}"
-    plain = number.rstrip("0").rstrip(".")
-    return {"share": f"{plain}%", "dollars": f"${number}", "seconds": f"{plain} s"}.get(unit, plain)
+    return with_unit(number if unit == "dollars" else number.rstrip("0").rstrip("."), unit)
+
+
+def with_unit(number: str, unit: Unit) -> str:
+    return {"share": "{}%", "dollars": "${}", "seconds": "{} s"}.get(unit, "{}").format(number)

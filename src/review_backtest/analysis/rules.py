@@ -19,7 +19,8 @@ DEFAULT_CLASSES: dict[str, MetricClass] = {
     "findings_per_review": "informational",
 }
 _AMOUNT = re.compile(
-    r"\$?(?P<number>\d+(?:\.\d+)?|\.\d+)\s*(?P<percent>%)?\s*s?(?P<relative>\s*of (?:the )?baseline)?"
+    r"\$?(?P<number>\d+(?:\.\d+)?|\.\d+)\s*(?P<percent>%)?\s*(?:s|sec|seconds)?"
+    r"(?P<relative>\s*of (?:the )?baseline)?"
 )
 
 
@@ -74,6 +75,8 @@ def _amount(typed: str | None, unit: Unit, keys: list[str]) -> Amount | None:
     if not (found := _AMOUNT.fullmatch(typed.strip().lower())):
         raise RuleError(keys, f"'{typed}' is no amount. Write 70%, 0.5 or 110% of baseline.")
     number = float(found["number"]) / (100 if found["percent"] else 1)
+    if found["relative"] and not found["percent"] and number > 10:
+        raise RuleError(keys, f"'{typed}' is unclear. Write it as 110% of baseline.")
     # Only a share can be an absolute percentage.
     amount = Amount(number, bool(found["relative"] or (found["percent"] and unit != "share")))
     if unit == "share" and not amount.relative and number > 1:

@@ -40,7 +40,9 @@ def hits_fell(cases: Sequence[tuple[Tally, Tally]]) -> float:
 
     def dealt(before: Tally, after: Tally) -> dict[int, float]:
         hits, trials, drawn = before[0] + after[0], before[1] + after[1], after[1]
-        ways = {k: math.comb(hits, k) * math.comb(trials - hits, drawn - k) for k in range(drawn + 1)}
+        ways = {
+            k: math.comb(hits, k) * math.comb(trials - hits, drawn - k) for k in range(drawn + 1)
+        }
         return {k: count / math.comb(trials, drawn) for k, count in ways.items() if count}
 
     observed = sum(after[0] for _, after in cases)

@@ -18,7 +18,9 @@ from review_backtest.workflows.bisect import bisect
 @reviewer_option
 @json_option
 @with_bench
-def command(bench: Bench, case: int, good: str, bad: str, reviewer: str | None, as_json: bool) -> None:
+def command(
+    bench: Bench, case: int, good: str, bad: str, reviewer: str | None, as_json: bool
+) -> None:
     """Find the commit to the skill that lost a case, and show its diff.
 
     The case must be caught three times out of three at --good, and never at --bad. The refs are

@@ -62,7 +62,10 @@ def show_transitions(changes: Sequence[CaseChange]) -> None:
     if moved := [c for c in changes if c.transition not in ("stable", "pre-existing")]:
         print_table(
             ("Case", "Title", "Base", "New", "Transition"),
-            ((c.number, one_line(c.title, 44), caught(c.base), caught(c.new), c.transition) for c in moved),
+            (
+                (c.number, one_line(c.title, 44), caught(c.base), caught(c.new), c.transition)
+                for c in moved
+            ),
         )
         say()
     counts = Counter(change.transition for change in changes)

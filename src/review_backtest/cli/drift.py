@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from review_backtest.analysis.drift import Drift
+from review_backtest.analysis.drift import Drift, amount
 from review_backtest.cli.common import current_project, json_option, print_json, print_table, say
 from review_backtest.errors import EXIT_NO
 from review_backtest.templating import plural
@@ -46,18 +46,15 @@ def command(window: int, z_threshold: float, reviewer: str | None, as_json: bool
     sys.exit(EXIT_NO if drift.drifted else 0)
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
 def _show(drift: Drift) -> None:
-    say(f"{drift.reviewer}: the last {plural(drift.reviews, 'review')}, up to run {drift.newest_run}\n")
+    looked_at = f"the last {plural(drift.reviews, 'review')}, up to run {drift.newest_run}"
+    say(f"{drift.reviewer}: {looked_at}\n")
     print_table(
-        ("Dimension", "Mean", "Stdev", "By z-score", "By IQR", "Newest run"),
+        ("Dimension", "Mean", "Stdev", "By z-score", "By IQR", "Earlier", "Newest run"),
         (
             (
-                *(name, _number(d.mean), _number(d.stdev), len(d.anomalies_z), len(d.anomalies_iqr)),
-                "-" if d.shift is None else f"{d.shift:+.0%}{' shifted' * d.shifted}",
+                *(name, amount(d.mean), amount(d.stdev), len(d.anomalies_z), len(d.anomalies_iqr)),
+                *(amount(d.before), amount(d.after) + " (shifted)" * d.shifted),
             )
             for name, d in drift.dimensions.items()
         ),
@@ -66,8 +63,8 @@ def _show(drift: Drift) -> None:
     for name, dimension in drift.dimensions.items():
         for each in {a.review: a for a in dimension.anomalies_z + dimension.anomalies_iqr}.values():
             say(
-                f"Outlier: Case {each.case}, {name} {_number(each.value)} where "
-                f"{_number(each.expected)} is usual for its diff (z={each.z:.1f}): {each.review}"
+                f"Outlier: Case {each.case}, {name} {amount(each.value)} where "
+                f"{amount(each.expected)} is usual for its diff (z={each.z:.1f}): {each.review}"
             )
     for note in drift.notes:
         say(note)

@@ -25,7 +25,9 @@ from review_backtest.workflows.selection import load_suite
 
 
 @click.command("gate")
-@click.option("--baseline", metavar="RUN", help="The reviewer as this run saved it: an id or a path.")
+@click.option(
+    "--baseline", metavar="RUN", help="The reviewer as this run saved it: an id or a path."
+)
 @click.option("--base", metavar="REF", help="The reviewer's files as they were at this git ref.")
 @reviewer_option
 @trials_option(3)
@@ -62,7 +64,9 @@ def command(
     workflow.gate_rules(project)
     try:
         if baseline is not None:
-            sides = workflow.sides_from_run(project, find_run(project, baseline, start_folder()), reviewer)
+            sides = workflow.sides_from_run(
+                project, find_run(project, baseline, start_folder()), reviewer
+            )
         else:
             sides = workflow.sides_from_ref(project, base or "", reviewer)
     except workflow.NO_BASELINE as cause:

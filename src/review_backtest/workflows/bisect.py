@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 from review_backtest.analysis.comparison import tally
 from review_backtest.errors import BacktestError, GitError, IncompleteError
@@ -10,7 +9,7 @@ from review_backtest.history.repository import History
 from review_backtest.running.snapshot import take_snapshot
 from review_backtest.running.versions import Versions
 from review_backtest.workflows.bench import Bench
-from review_backtest.workflows.selection import load_suite
+from review_backtest.workflows.selection import Suite, load_suite
 
 log = logging.getLogger(__name__)
 
@@ -28,55 +27,66 @@ class Culprit:
 
 
 def bisect(bench: Bench, reviewer: str | None, number: int, good: str, bad: str) -> Culprit:
-    project = bench.project
-    suite = load_suite(project, bench.history, [number])
+    suite = load_suite(bench.project, bench.history, [number])
     if suite.cases[0].kind == "clean":
         raise BacktestError(f"Case {number} is clean: it has no bug to lose. Name a bug case.")
-    versions = Versions(project, take_snapshot(project, reviewer))
-    history = History(versions.clone, project.cache)
+    versions = Versions(bench.project, take_snapshot(bench.project, reviewer))
     first, last = versions.resolve(good), versions.resolve(bad)
-    if first == last or not history.is_ancestor(first, last):
+    search = _Search(bench, suite, versions)
+    if first == last or not search.history.is_ancestor(first, last):
         raise BacktestError(f"--good {good} is not before --bad {bad}. Name an earlier commit.")
-    steps: dict[str, int] = {}
-    names = {"backtest/config.yaml"}
+    for commit, ref, wanted in ((first, good, len(TRIALS)), (last, bad, 0)):
+        if (caught := search.hits(commit)) != wanted:
+            raise BacktestError(
+                f"Case {number} does not reproduce: at {ref} it is caught {caught} times out of 3, "
+                f"and bisecting needs {wanted}. Choose another ref, or a steadier case. "
+                "Edits that are not committed do not count."
+            )
+    sha, *undecided = search.narrow(first, last)
+    culprit = search.history.commit(sha)
+    diff = search.history.git(
+        "diff-tree", "-p", "-M", *culprit.parents[:1], sha, "--", *sorted(versions.paths)
+    )
+    return Culprit(number, sha, culprit.subject, diff, search.steps, undecided)
 
-    def hits(commit: str) -> int:
-        snapshot = versions.at(commit)
-        names.update(Path(name).parts[0] for name in snapshot.files)
-        case = bench.evaluate(snapshot, suite, TRIALS).cases[0]
+
+class _Search:
+    def __init__(self, bench: Bench, suite: Suite, versions: Versions) -> None:
+        self._bench, self._suite, self._versions = bench, suite, versions
+        self.history = History(versions.clone, bench.project.cache)
+        self.steps: dict[str, int] = {}
+
+    def hits(self, commit: str) -> int:
+        case = self._bench.evaluate(self._versions.at(commit), self._suite, TRIALS).cases[0]
         if failed := next((trial for trial in case.trials if trial.error), None):
             raise IncompleteError(f"at {commit[:10]}, a review failed: {failed.error}")
-        steps[commit] = tally(case)[0]
-        log.info("%s caught it %d/3: %s", commit[:10], steps[commit], history.commit(commit).subject)
-        return steps[commit]
+        self.steps[commit] = caught = tally(case)[0]
+        log.info("%s caught it %d/3: %s", commit[:10], caught, self.history.commit(commit).subject)
+        return caught
 
-    for commit, ref, wanted in ((first, good, len(TRIALS)), (last, bad, 0)):
-        if hits(commit) != wanted:
-            raise BacktestError(
-                f"Case {number} does not reproduce: at {ref} it is caught {steps[commit]} times out "
-                f"of 3, and bisecting needs {wanted}. Choose another ref, or a steadier case."
+    def narrow(self, good: str, bad: str) -> list[str]:
+        """The first commit known to be bad, then those before it that gave no clear answer."""
+        goods, unclear = [good], set()
+        while True:
+            paths = sorted(self._versions.paths)
+            # The first of these has the same reviewer as `bad`.
+            listing = self.history.git(
+                "rev-list", "--topo-order", bad, "--not", *goods, "--", *paths
             )
-    # A script that is named by its absolute path could be anywhere in the repository.
-    paths = ["."] if "outside" in names else [(versions.prefix / name).as_posix() for name in names]
-    goods, skipped = [first], set()
-    while True:
-        # The first of these has the same reviewer as the last commit known to be bad.
-        suspects = history.git("rev-list", "--topo-order", last, "--not", *goods, "--", *paths).split()
-        untried = [commit for commit in suspects[1:] if commit not in skipped]
-        if not untried:
-            break
-        middle = untried[len(untried) // 2]
-        try:
-            caught = hits(middle)
-        except GitError as error:  # the reviewer does not exist there
-            log.warning("%s", error)
-            caught = None
-        if caught == len(TRIALS):
-            goods.append(middle)
-        elif caught == 0:
-            last = middle
-        else:
-            skipped.add(middle)
-    culprit = history.commit(suspects[0] if suspects else last)
-    diff = history.git("diff-tree", "-p", "-M", *culprit.parents[:1], culprit.sha, "--", *paths)
-    return Culprit(number, culprit.sha, culprit.subject, diff, steps, suspects[1:])
+            suspects = listing.split() or [bad]
+            if not (untried := [commit for commit in suspects[1:] if commit not in unclear]):
+                return suspects
+            middle = untried[len(untried) // 2]
+            try:
+                caught = self.hits(middle)
+            except (GitError, IncompleteError) as error:  # it is missing or broken there
+                if self._bench.budget.exhausted:
+                    raise
+                log.warning("%s", error)
+                caught = None
+            if caught == len(TRIALS):
+                goods.append(middle)
+            elif caught == 0:
+                bad = middle
+            else:
+                unclear.add(middle)

@@ -23,7 +23,9 @@ def check_drift(
     name = latest_run(project, reviewer).reviewer.name
     drift = find_drift(name, observe(past_runs(project, name)), window, z_threshold)
     stamp = f"{drift.ran_at.astimezone(UTC):%Y-%m-%dT%H%M%S.%f}"
-    write_atomic(project.results / "drift" / f"{stamp}.json", drift.model_dump_json(indent=1) + "\n")
+    write_atomic(
+        project.results / "drift" / f"{stamp}.json", drift.model_dump_json(indent=1) + "\n"
+    )
     return drift
 
 

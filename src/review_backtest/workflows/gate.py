@@ -58,7 +58,9 @@ def gate_rules(project: Project) -> list[Rule]:
         raise project.config_source.fault(["gate", "metrics", *error.keys], str(error)) from None
 
 
-def run_again(bench: Bench, sides: Sides, suite: Suite, trials: range, numbers: Collection[int]) -> tuple[Run, Run]:
+def run_again(
+    bench: Bench, sides: Sides, suite: Suite, trials: range, numbers: Collection[int]
+) -> tuple[Run, Run]:
     """The trials that confirm a transition of these cases."""
     more, few = range(trials.stop, trials.stop + CONFIRMING_TRIALS), suite.only(numbers)
     return bench.evaluate(sides.baseline, few, more), bench.evaluate(sides.candidate, few, more)
@@ -69,7 +71,9 @@ def weigh(bench: Bench, sides: Sides, suite: Suite, trials: range) -> tuple[Gate
     rules = gate_rules(bench.project)
     base = bench.evaluate(sides.baseline, suite, trials)
     new = bench.evaluate(sides.candidate, suite, trials)
-    result = decide(base, new, rules, lambda numbers: run_again(bench, sides, suite, trials, numbers))
+    result = decide(
+        base, new, rules, lambda numbers: run_again(bench, sides, suite, trials, numbers)
+    )
     result.baseline = f"{sides.baseline.name} at {sides.named} ({sides.baseline.version})"
     result.candidate = f"{sides.candidate.name} ({sides.candidate.version})"
     return result, base, new

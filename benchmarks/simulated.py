@@ -1,0 +1,112 @@
+"""A made-up reviewer that is random in every way that the gate and `drift` look at."""
+
+import math
+import random
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from review_backtest.analysis.metrics import summarise
+from review_backtest.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial, Usage
+
+KNOWN_BUG = ScoredFinding(text="the known bug", match="same")
+OTHERS = [ScoredFinding(text="another", forward=each) for each in ("unvalidated", "validated")]
+
+
+@dataclass(frozen=True)
+class Case:
+    number: int
+    clean: bool
+    rate: float  # of hits, or for a clean case of false alarms
+    lines: int
+    effort: float  # what its size does not explain
+    chatter: float  # other findings in an average review
+    validity: float
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    cases: tuple[Case, ...]
+    tokens: float = 1
+    slowness: float = 1
+    chatter: float = 1
+
+    @classmethod
+    def draw(cls, rng: random.Random, bugs: int, clean: int = 0) -> "Reviewer":
+        cases = (
+            Case(
+                number=number,
+                clean=number > bugs,
+                rate=rng.betavariate(0.5, 1.5) if number > bugs else rng.betavariate(0.5, 0.3),
+                lines=math.ceil(rng.lognormvariate(4.5, 1.2)),
+                effort=rng.lognormvariate(0, 0.3),
+                chatter=rng.gammavariate(3, 1),
+                validity=rng.betavariate(1, 2),
+            )
+            for number in range(1, bugs + clean + 1)
+        )
+        return cls(tuple(cases))
+
+    @property
+    def recall(self) -> float:
+        return fmean(case.rate for case in self.cases if not case.clean)
+
+    def with_rates(self, change) -> "Reviewer":
+        cases = (case if case.clean else replace(case, rate=change(case)) for case in self.cases)
+        return replace(self, cases=tuple(cases))
+
+    def dropped(self, points: float) -> "Reviewer":
+        """Every case's hit rate shrinks in proportion, so that none is lost outright."""
+        kept = 1 - points / 100 / self.recall
+        return self.with_rates(lambda case: case.rate * kept)
+
+    def run(self, rng: random.Random, trials: int, only=None, name: str = "") -> Run:
+        day = rng.lognormvariate(0, 0.1)  # the provider's load, which a whole run shares
+        cases = [
+            CaseResult(
+                number=case.number,
+                kind="clean" if case.clean else "bug",
+                bug_commit=f"{case.number:040x}",
+                diff_lines=case.lines,
+                trials=[self._review(rng, case, n + 1, day) for n in range(trials)],
+            )
+            for case in self.cases
+            if only is None or case.number in only
+        ]
+        return Run(
+            id=name,
+            reviewer=ReviewerInfo(name="simulated", version="1"),
+            scorer_version=1,
+            suite_version="1",
+            history_tip="0" * 40,
+            trials=trials,
+            summary=summarise(cases),
+            cases=cases,
+        )
+
+    def _review(self, rng: random.Random, case: Case, number: int, day: float) -> Trial:
+        hit = rng.random() < case.rate
+        count = _poisson(rng, case.chatter * self.chatter * rng.gammavariate(5, 0.2))
+        findings = [OTHERS[rng.random() < case.validity] for _ in range(count)]
+        work = case.effort * rng.lognormvariate(0, 0.35) * (3 if rng.random() < 0.03 else 1)
+        read = round((20_000 + 60 * case.lines) * work * self.tokens)
+        written = round((1500 + 250 * count) * math.sqrt(work) * rng.lognormvariate(0, 0.25))
+        stall = rng.expovariate(1 / 120) if rng.random() < 0.05 else 0
+        return Trial(
+            number=number,
+            outcome=(("missed", "detected"), ("quiet", "false_alarm"))[case.clean][hit],
+            findings=[KNOWN_BUG] * (hit and not case.clean) + findings,
+            review=f"{rng.getrandbits(64):x}",
+            usage=Usage(
+                input_tokens=read,
+                output_tokens=written,
+                cost=(3 * read + 15 * written) / 1e6,
+                seconds=(10 * work + written / 50) * day * self.slowness + stall,
+            ),
+        )
+
+
+def _poisson(rng: random.Random, mean: float) -> int:
+    count, waited = 0, rng.expovariate(1)
+    while waited < mean:
+        count, waited = count + 1, waited + rng.expovariate(1)
+    return count

@@ -30,5 +30,8 @@ def command(ctx: click.Context, folder: str, as_json: bool) -> None:
     with run.command.make_context("run", arguments, ctx, obj=project.root) as inner:
         run.command.invoke(inner)
     option = "" if where == "." else f"-C {shlex.quote(where)} "
-    say(f"\nOpen the .html file to see why each verdict fell as it did, or try `backtest {option}cases`.", err=True)
+    say(
+        f"\nOpen the .html file to see why each verdict fell as it did, or try `backtest {option}cases`.",
+        err=True,
+    )
     say("For your own repository, start with `backtest init URL` in an empty folder.", err=True)

@@ -80,7 +80,9 @@ def with_bench(command: Callable[..., None]) -> Callable[..., None]:
 def _ending_like_ctrl_c() -> Iterator[None]:
     """A cancelled CI job or a closed terminal must not leave paid reviewers running."""
     in_main = threading.current_thread() is threading.main_thread()
-    ends = [end for end in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(end) == signal.SIG_DFL]
+    ends = [
+        end for end in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(end) == signal.SIG_DFL
+    ]
     for end in ends * in_main:
         signal.signal(end, signal.default_int_handler)
     try:
@@ -115,7 +117,9 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
 
 def show_plans(plans: Sequence[Plan], as_json: bool) -> None:
     if as_json:
-        print_json({"dry_run": True, "reviews": sum(plan.reviews for plan in plans), "plans": plans})
+        print_json(
+            {"dry_run": True, "reviews": sum(plan.reviews for plan in plans), "plans": plans}
+        )
         return
     for plan in plans:
         say(
@@ -125,6 +129,8 @@ def show_plans(plans: Sequence[Plan], as_json: bool) -> None:
         if plan.reviews and plan.seconds is None and plan.cost is None:
             say("  No earlier review to estimate time and cost from: try `backtest run --limit 1`.")
         elif plan.reviews:
-            say(f"  Estimated time: {duration(plan.seconds)}. Estimated cost: {dollars(plan.cost)}.")
+            say(
+                f"  Estimated time: {duration(plan.seconds)}. Estimated cost: {dollars(plan.cost)}."
+            )
         for fault in plan.faults:
             say(f"  Would be an error: {fault}")

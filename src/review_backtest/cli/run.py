@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from review_backtest.analysis.comparison import rank
 from review_backtest.cli.common import json_option, print_json, say
 from review_backtest.cli.reviewing import (
     POSITIVE,
@@ -13,7 +14,6 @@ from review_backtest.cli.reviewing import (
     with_bench,
 )
 from review_backtest.cli.summary import show_problems, show_ranking, show_run
-from review_backtest.analysis.comparison import rank
 from review_backtest.errors import EXIT_INCOMPLETE
 from review_backtest.markdown import one_line
 from review_backtest.records import Run
@@ -33,7 +33,9 @@ from review_backtest.workflows.bench import Bench
     metavar="NAME",
     help="The reviewer; by default the config's first. Several are ranked side by side.",
 )
-@click.option("--case", "numbers", type=int, multiple=True, metavar="N", help="Only this case; repeatable.")
+@click.option(
+    "--case", "numbers", type=int, multiple=True, metavar="N", help="Only this case; repeatable."
+)
 @click.option("--limit", type=POSITIVE, metavar="N", help="Only the first N cases.")
 @click.option("--only-missed", is_flag=True, help="Only what the last run did not catch.")
 @trials_option(1)
@@ -98,10 +100,16 @@ def _conclude(runs: list[Run], as_json: bool) -> None:
 
 def _go_on(first: Run, left: int) -> bool:
     case, trial = first.cases[0], first.cases[0].trials[0]
-    say(f"Case {case.number} was reviewed first, as a check: {trial.error or trial.outcome}", err=True)
+    say(
+        f"Case {case.number} was reviewed first, as a check: {trial.error or trial.outcome}",
+        err=True,
+    )
     for finding in trial.findings:
         place = finding.location or "no location"
-        say(f"  {finding.severity or 'no severity'}, {place}: {one_line(finding.text, 80)}", err=True)
+        say(
+            f"  {finding.severity or 'no severity'}, {place}: {one_line(finding.text, 80)}",
+            err=True,
+        )
     usage = trial.usage
     say(f"It took {duration(usage.seconds)}. Cost: {dollars(usage.cost)}.", err=True)
     estimate = f", about {dollars(usage.cost * left)}" if usage.cost else ""

@@ -23,7 +23,9 @@ def show_run(project: Project, finished: Finished, *, with_cases: bool) -> None:
     report = project.results / run.id
     lines = [*_figures(run), ("Results", f"{shown(report)}.md, .html and .json")]
     if finished.learnings:
-        lines.append(("Learnings", f"{len(finished.learnings)} added to {shown(project.learnings_file)}"))
+        lines.append(
+            ("Learnings", f"{len(finished.learnings)} added to {shown(project.learnings_file)}")
+        )
     for label, text in lines:
         say(f"{label:<11}{text}")
     if not with_cases:
@@ -96,7 +98,12 @@ def _figures(run: Run) -> list[tuple[str, str]]:
     interval = f", 95% interval {wording.span(s.recall_interval)}" if s.recall_interval else ""
     lines += [("Recall", wording.detected(run) + interval), ("Band", wording.recall_band(run))]
     if s.unsure:
-        lines.append(("Unsure", f"{s.unsure}, so recall is {wording.span(s.recall_range)}; see `backtest label`"))
+        lines.append(
+            (
+                "Unsure",
+                f"{s.unsure}, so recall is {wording.span(s.recall_range)}; see `backtest label`",
+            )
+        )
     if s.seen and s.unseen:
         groups = (f"{percent(g.recall)} on {g.cases} {g.name}" for g in (s.seen, s.unseen))
         lines.append(("Seen", f"the reviewer's files give cases away: {', '.join(groups)}"))
@@ -107,7 +114,9 @@ def _figures(run: Run) -> list[tuple[str, str]]:
         shares = f"pass@{run.trials} {percent(s.pass_at_k)}, reliable@{run.trials} {percent(s.reliable_at_k)}"
         lines.append(("Trials", f"{shares}; flaky: {flaky}"))
     if s.additional_findings:
-        rate = f"{s.validated}/{s.additional_findings} other findings ({percent(s.validation_rate)})"
+        rate = (
+            f"{s.validated}/{s.additional_findings} other findings ({percent(s.validation_rate)})"
+        )
         lines.append(("Validated", f"{rate}; chance level {percent(s.validation_chance)}"))
     if s.clean_cases:
         alarms = f"{percent(s.false_alarm_rate)} of {plural(s.clean_cases, 'clean case')}"

@@ -41,7 +41,9 @@ def outcome(case: CaseResult) -> str:
     """A case's result in a word, or the count of each where its trials differ."""
     counts = Counter(trial.outcome.replace("_", " ") for trial in case.trials)
     if len(counts) > 1:
-        return ", ".join(f"{name} {count}/{len(case.trials)}" for name, count in counts.most_common())
+        return ", ".join(
+            f"{name} {count}/{len(case.trials)}" for name, count in counts.most_common()
+        )
     return next(iter(counts), "not run")
 
 
@@ -50,9 +52,13 @@ def recall_band(run: Run) -> str:
     if summary.recall_band is None:
         if summary.errors:
             return "none is given while there are errors"
-        return "none, as every case was seen" if summary.seen else "none, as no bug case was evaluated"
+        return (
+            "none, as every case was seen" if summary.seen else "none, as no bug case was evaluated"
+        )
     unseen = f" (on the {plural(summary.unseen.cases, 'unseen case')})" if summary.unseen else ""
-    doubt = "" if summary.band_is_certain else "; too few cases to place recall in one band for sure"
+    doubt = (
+        "" if summary.band_is_certain else "; too few cases to place recall in one band for sure"
+    )
     return f"{summary.recall_band}{unseen}{doubt}"
 
 
@@ -79,7 +85,9 @@ def isolation(run: Run) -> str:
 
 def cost(run: Run) -> str:
     summary, reviews = run.summary, reviews_of(run.cases)
-    parts = [f"{sum(not t.reused for t in reviews)} new, {sum(t.reused for t in reviews)} from the store"]
+    parts = [
+        f"{sum(not t.reused for t in reviews)} new, {sum(t.reused for t in reviews)} from the store"
+    ]
     if summary.cost_per_review:
         parts.append(f"{dollars(summary.cost_per_review)} each")
     if run.spent:

@@ -22,12 +22,16 @@ def connect(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise BacktestError('--scheduler needs Dask. Install the extra: pip install ".[dask]"') from None
+        raise BacktestError(
+            '--scheduler needs Dask. Install the extra: pip install ".[dask]"'
+        ) from None
     dask: Any = distributed  # its client has no type annotations
     try:
         client = dask.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise BacktestError(f"no Dask scheduler at {address}: {error}. Check the address.") from None
+        raise BacktestError(
+            f"no Dask scheduler at {address}: {error}. Check the address."
+        ) from None
     # The stage travels inside its task, so that the scheduler can send it again if a worker dies.
     warnings.filterwarnings("ignore", "Sending large graph")
     with client:
@@ -40,7 +44,12 @@ class RemoteWorkbench:
     """Like a Workbench, but each attempt is a task."""
 
     def __init__(
-        self, client: Any, stop: threading.Event, order: Order, area: Path, seal: Callable[[Path], None]
+        self,
+        client: Any,
+        stop: threading.Event,
+        order: Order,
+        area: Path,
+        seal: Callable[[Path], None],
     ) -> None:
         self._client, self._stop, self._order = client, stop, order
         self._sealed: dict[str, ReviewerFile] = {}

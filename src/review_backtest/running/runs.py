@@ -20,7 +20,11 @@ MAX_RECORD_BYTES = 500_000_000
 def read_run(path: Path) -> Run:
     try:
         data = json.loads(read_text(path, MAX_RECORD_BYTES))
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        if (
+            isinstance(data, dict)
+            and isinstance(data.get("format"), int)
+            and data["format"] > FORMAT
+        ):
             raise FileError(path, None, "written by a newer backtest. Upgrade to read it.")
         return Run.model_validate(data)
     except json.JSONDecodeError as error:
@@ -69,8 +73,12 @@ def latest_run(project: Project, reviewer: str | None = None) -> Run:
 
 def free_name(folder: Path, stem: str) -> str:
     """`stem`, or else with the next number that no file has had. Hold the folder's lock."""
-    taken = [path.stem.removeprefix(stem) for path in folder.glob("*") if path.stem.startswith(stem)]
-    numbers = [int(end[1:] or 1) for end in taken if not end or (end[0] == "-" and end[1:].isdigit())]
+    taken = [
+        path.stem.removeprefix(stem) for path in folder.glob("*") if path.stem.startswith(stem)
+    ]
+    numbers = [
+        int(end[1:] or 1) for end in taken if not end or (end[0] == "-" and end[1:].isdigit())
+    ]
     return f"{stem}-{max(numbers) + 1}" if numbers else stem
 
 

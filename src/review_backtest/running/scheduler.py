@@ -132,7 +132,9 @@ class Scheduler:
                         if not self._take_stored(key):  # another run may have just made it
                             self._refuse_if_stopped()
                             bench = bench or make(
-                                self._order(commit, pace), area, partial(seal, self._history, commit)
+                                self._order(commit, pace),
+                                area,
+                                partial(seal, self._history, commit),
                             )
                             self._keep(key, self._attempt(bench, budget, last=trial == trials[-1]))
                     except (BacktestError, ReviewError) as error:

@@ -42,7 +42,9 @@ class Snapshot:
 
     @cached_property
     def version(self) -> str:
-        hashes = {name: hashlib.sha256(file.content).hexdigest() for name, file in self.files.items()}
+        hashes = {
+            name: hashlib.sha256(file.content).hexdigest() for name, file in self.files.items()
+        }
         return digest(dict(self.config), hashes)
 
     @cached_property

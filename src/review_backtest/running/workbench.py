@@ -83,7 +83,9 @@ class Workbench:
             if self._reviewer.needs_workspace and not last:
                 self._pristine = Pristine(self._root)
         env = self._reviewer.options.env
-        return Stage(self._root, order.change, layout, order.files, env, order.sandbox, order.timeout)
+        return Stage(
+            self._root, order.change, layout, order.files, env, order.sandbox, order.timeout
+        )
 
     def close(self) -> None:
         if self._root:
@@ -103,7 +105,9 @@ class Workbench:
 
 def _written(stage: Stage) -> dict[Path, str]:
     """The files in the stage's `reviews/` and in any where the reviewer starts, with their names."""
-    folders = dict.fromkeys(place / "reviews" for place in (stage.root, stage.start, stage.workspace))
+    folders = dict.fromkeys(
+        place / "reviews" for place in (stage.root, stage.start, stage.workspace)
+    )
     return {
         path: path.relative_to(folder).as_posix()
         for folder in folders

@@ -47,7 +47,9 @@ def try_one_first(
     if (reviews := bench.plan(snapshot, suite, trials).reviews) > 1:
         first = next(case.number for case in suite.cases if case.number not in suite.faults)
         if not go_on(bench.evaluate(snapshot, suite.only({first}), trials[:1]), reviews - 1):
-            raise IncompleteError("stopped after one case. A finished review is not paid for again.")
+            raise IncompleteError(
+                "stopped after one case. A finished review is not paid for again."
+            )
 
 
 def backtest(

@@ -98,7 +98,9 @@ class Bench:
         """Get the reviews that the store lacks, and score all. Nothing goes to the results."""
         store, key = Store(self.project, snapshot.name), _fresh_key(snapshot, suite)
         spent_before = self.budget.spent or 0
-        scheduler = self._scheduler(snapshot, suite, trials, None if not fresh else store.begin_fresh(key))
+        scheduler = self._scheduler(
+            snapshot, suite, trials, None if not fresh else store.begin_fresh(key)
+        )
         snapshot.save(self.project)
         with self._progress(snapshot.name, len(scheduler.missing)) as advance:
             scheduler.run(self._pace, self.budget, advance)
@@ -168,11 +170,10 @@ class Bench:
             try:
                 if case.number in suite.faults:
                     raise GitError(suite.faults[case.number])
-                paths = self.history.paths(case.bug_commit)
                 for number in trials:
                     key = case.bug_commit, number
                     result = scheduler.results[key]
-                    case.trials.append(trial := reader.read(number, result, paths))
+                    case.trials.append(trial := reader.read(number, result, self.history))
                     self._paid_for |= {trial.review} if key in scheduler.made else set()
                     if isinstance(result, Stored):
                         trial.reused = trial.review not in self._paid_for

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from review_backtest.analysis.comparison import Comparison
 from review_backtest.analysis.gate import GateResult
-from review_backtest.reports.decisions import gate_junit, gate_markdown
-from review_backtest.reports.pages import comparison_page, gate_page, run_page
 from review_backtest.analysis.metrics import change_since
 from review_backtest.analysis.recommendations import recommend
 from review_backtest.analysis.risk import hot_spots
@@ -16,6 +14,8 @@ from review_backtest.history.activity import commits_by_folder
 from review_backtest.history.repository import History
 from review_backtest.project import Project
 from review_backtest.records import Run
+from review_backtest.reports.decisions import gate_junit, gate_markdown
+from review_backtest.reports.pages import comparison_page, gate_page, run_page
 from review_backtest.reports.results import results_markdown
 from review_backtest.running.runs import free_name, past_runs
 
@@ -38,7 +38,9 @@ def publish_run(project: Project, history: History, run: Run) -> None:
         write_atomic(project.results / f"{run.id}.json", run.model_dump_json(indent=1) + "\n")
     write_atomic(project.results / f"{run.id}.md", results_markdown(run, project.templates))
     # Enough for the trend, without reading years of records.
-    earlier = islice((r for r in past_runs(project, run.reviewer.name) if r.id != run.id), TREND_RUNS)
+    earlier = islice(
+        (r for r in past_runs(project, run.reviewer.name) if r.id != run.id), TREND_RUNS
+    )
     write_atomic(project.results / f"{run.id}.html", run_page(run, earlier, project.templates))
 
 

@@ -1,6 +1,5 @@
 """From stored reviews to a case's trials, ready to be scored."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +21,7 @@ class TrialReader:
     scrub: Scrubber
     judge: Model | None
 
-    def read(self, number: int, result: Stored | Failure, paths: Sequence[str]) -> Trial:
+    def read(self, number: int, result: Stored | Failure, history: History) -> Trial:
         if isinstance(result, Failure):
             return Trial(
                 number=number,
@@ -45,7 +44,8 @@ class TrialReader:
                 "raise limits.review_bytes in backtest/config.yaml to read it."
             )
             return trial
-        reading = read_reviews(result.texts(), paths, self.judge)
+        changed = [file.path for file in history.diff(about.commit)]
+        reading = read_reviews(result.texts(), history.paths(about.commit), self.judge, changed)
         if not reading.readable:
             causes = "; ".join([(reading.problem or "").rstrip("."), *trial.warnings])
             trial.error = self.scrub(

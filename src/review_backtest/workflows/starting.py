@@ -68,7 +68,9 @@ def _pointer_to(project: Project, path: Path) -> str | None:
     try:
         wanted = Clone.around(path).root
     except GitError:
-        raise GitError(f"no git repository at {path}. Give the path of a clone, or a URL.") from None
+        raise GitError(
+            f"no git repository at {path}. Give the path of a clone, or a URL."
+        ) from None
     try:
         if find_clone(project).root == wanted:
             return None
@@ -86,7 +88,10 @@ def _pointer_to(project: Project, path: Path) -> str | None:
 def create_demo(root: Path) -> Project:
     """Build the sample project in `root`, or complete one that is there."""
     project, workspace = Project(root), root / "workspace"
-    sample = {project.cases_file: SAMPLE / "test-cases.md", project.config_file: SAMPLE / "config.yaml"}
+    sample = {
+        project.cases_file: SAMPLE / "test-cases.md",
+        project.config_file: SAMPLE / "config.yaml",
+    }
     cases = read_text(SAMPLE / "test-cases.md")
     is_demo = project.cases_file.exists() and read_text(project.cases_file).startswith(cases)
     if not is_demo and any(path.exists() for path in (*sample, workspace)):

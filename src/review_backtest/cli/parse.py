@@ -1,0 +1,66 @@
+"""`backtest parse`."""
+
+import click
+
+from review_backtest.cli.common import (
+    current_project,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    typed_path,
+)
+from review_backtest.markdown import one_line
+from review_backtest.records import Finding
+from review_backtest.templating import plural
+from review_backtest.workflows.parsing import parse_file
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--paths",
+    metavar="LIST",
+    help="A file of the repository's paths, one a line. By default, those of the reviewed project.",
+)
+@json_option
+def command(file: str, paths: str | None, as_json: bool) -> None:
+    """Show how a review is understood: its findings, or why it is not a review.
+
+    \b
+    Example:
+      backtest parse reviews/team/da27db068fc8/*/review.md
+    """
+    reading = parse_file(current_project(), typed_path(file), typed_path(paths) if paths else None)
+    for warning in reading.warnings:
+        say(f"Warning: {warning}", err=True)
+    if as_json:
+        print_json({"readable": reading.readable, **vars(reading)})
+    elif not reading.readable:
+        say(f"Not readable as a review: {reading.problem}. A run counts it as an error.")
+        if reading.unplaced:
+            say("A `judge` in backtest/config.yaml would be asked to read it.")
+    else:
+        _show(reading.findings, "finding")
+        if reading.dropped:
+            say("\nWithdrawn by the reviewer, and not scored:")
+            _show(reading.dropped, "item")
+
+
+def _show(findings: list[Finding], noun: str) -> None:
+    if not findings:
+        say("A clean review: no findings.")
+        return
+    rows = [
+        (
+            number,
+            finding.severity or "-",
+            finding.location or "-",
+            finding.perspective or "-",
+            one_line(finding.title, 90)
+            + ("" if finding.duplicate_of is None else f" (repeats {finding.duplicate_of + 1})"),
+        )
+        for number, finding in enumerate(findings, 1)
+    ]
+    print_table(("#", "Severity", "Location", "Perspective", "Title"), rows)
+    say(plural(sum(finding.duplicate_of is None for finding in findings), noun))

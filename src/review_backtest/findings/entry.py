@@ -1,0 +1,180 @@
+"""One block of an outline, read as one finding."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from review_backtest.findings import labels, severities, statements
+from review_backtest.findings.labels import Field
+from review_backtest.findings.outline import Block
+from review_backtest.findings.places import Lines, Place, Places, cites_no_more, lines_in
+from review_backtest.markdown import fenced, one_line, unescape
+from review_backtest.records import Finding
+
+_ID = re.compile(
+    r"(?i)[\W_]{0,6}(?:(?:issue|finding|bug|problem|vuln\w*|指摘|問題) ?)?#?((?-i:[A-Z]{1,4}-?)?\d{1,3})"
+    r"(?:[:：)\]]|\.(?!\d)|\s[-–—]\s|\W*$)[\s*]*"
+)
+_TAG = re.compile(r"[\s*]*\[([A-Za-z][\w -]{2,40})\](?!\()")
+_TAG_AS_PREFIX = re.compile(r"^\[[\w -]{3,40}\]:\s|^(?:_[^_|]{1,30}_(?: \| |$)){1,4}")
+_LINK = re.compile(
+    r"\[([^\[\]\n]{0,300})\]\((?:https?://|#)[^\s]{0,999}\)|https?://\S+[#/]\S*L\d+\S*"
+)
+_GROUP = re.compile(
+    r"\**\[([^\[\]]{1,30})\]\**:?|\(([^()]{1,30})\)|\*\*([^*]{1,30})\*\*:?|^([^:]{1,24}):\s"
+)
+_PROSE: tuple[Field | None, ...] = (None, "body", "remedy")
+_LONGEST_TITLE = 160
+
+
+def id_of(text: str) -> str | None:
+    """The `S1` of `S1: Title`, or the `2` of `Issue 2`."""
+    found = _ID.match(_LINK.sub(r"\1", text[:200]))
+    return found[1] if found and not severities.is_label(found[1]) else None
+
+
+def is_apart(block: Block) -> bool:
+    """A section of praise or of dropped items is never part of the finding above it."""
+    return block.kind == "section" and labels.topic_of(block.head) in ("other", "dropped")
+
+
+@dataclass
+class Entry:
+    block: Block
+    places: Places
+    path: str | None = None  # the file that its section is about
+
+    def __post_init__(self) -> None:
+        self._parts = list(_parts(self.block))
+
+    def field(self, role: Field) -> str | None:
+        for part in self._parts:
+            if part.role == role:
+                value = part.value or " ".join(child.head for child in part.children)
+                if re.search(r"\w|[^\x00-\u2e7f]", value) and value.lower() not in ("none", "n/a"):
+                    return value
+        return None
+
+    @property
+    def rating(self) -> str | None:
+        """Its severity as it is written."""
+        if stated := self.field("severity") or severities.tag(self.block.head.partition("\n")[0]):
+            return stated
+        lead = next((part.head for part in self._parts[1:2] if part.kind == "text"), "")
+        category = self.field("category") or ""
+        opening = re.match(r"[\W_]{0,4}[\[*_][^\n]{0,60}", lead)
+        if opening and not self._parts[1].role and (word := severities.tag(opening[0])):
+            return word
+        return category if severities.is_label(category) else None
+
+    @property
+    def id(self) -> str | None:
+        return id_of(self.field("id") or self.block.head)
+
+    def finding(self) -> Finding:
+        path, (line, end_line) = self._place()
+        said = [self._said(part) for part in self._parts if part.role in _PROSE]
+        title = _clean(self.field("title") or "")
+        paragraphs = [part for part in (title, *said) if re.search(r"\w", part)]
+        tag = _TAG.match(self.block.head)
+        named = tag[1] if tag and not severities.tag(tag[0]) and not id_of(tag[0]) else ""
+        return Finding(
+            path=path,
+            line=line,
+            end_line=end_line,
+            severity=severities.severity_in(self.rating or ""),
+            perspective=labels.slug(self.field("perspective") or named),
+            title=title_of(paragraphs[0]) if paragraphs else "",
+            text="\n".join(paragraphs),
+        )
+
+    def _said(self, part: Block) -> str:
+        if part.kind == "code":
+            return fenced(part.head)
+        if part.role == "body" or (part.role and self.block.kind == "row"):
+            return _clean(part.value)
+        if part is not self.block:
+            return "" if self._only_cites(part.head) else _clean(part.head)
+        head = _GROUP.sub(_unless_rating, _ID.sub("", part.head, 1) if self.id else part.head)
+        title, _, rest = _clean(head).partition("\n")
+        title = _TAG_AS_PREFIX.sub("", self._without_place(title))
+        return f"{_clean(title)}\n{rest}".strip()
+
+    def _only_cites(self, text: str) -> bool:
+        return statements.is_nothing(text) or not self._without_place(_clean(text))
+
+    def _without_place(self, text: str) -> str:
+        """Without a location at either end, where it is no part of a sentence."""
+        cited = self.places.cited(text)
+        if cited and cites_no_more(text[cited[-1].end :]):
+            before = re.sub(r"(`|\b[A-Z]:)$", "", text[: cited[-1].start])
+            if re.search(r"([(\[—–]|\s-|^)\s*$", before):
+                text = before.rstrip(" ([—–-")
+        if cited and cites_no_more(text[: cited[0].start]) and cited[0].lines[0]:
+            text = re.sub(r"^(:\d+)?[`\])]*", "", text[cited[0].end :])
+            text = re.sub(rf"(?i)^:? (?:{severities.ANY}):", "", text)
+        return text.strip(" :：—–|").removeprefix("- ")
+
+    def _place(self) -> tuple[str | None, Lines]:
+        stated = self.field("place") or ""
+        texts = [
+            unescape(part.head)
+            for part in self._parts
+            if part.kind != "code" and part.role in _PROSE
+        ]
+        numbered = lines_in(self.field("line") or "", bare=True)
+        if stated and (place := self._stated(stated)):
+            lines = (numbered, place.lines, lines_in(stated), lines_in("\n".join(texts)))
+            return place.path, _first(*lines)
+        own = _first(numbered, lines_in(stated), lines_in(self.block.head))
+        if self.path and own[0] and not any(p.lines[0] for p in self.places.cited(self.block.head)):
+            return self.path, own
+        cited = [(place, text) for text in texts for place in self.places.cited(text)]
+        # "CLAUDE.md says ..." names the rule that is broken, and not the place.
+        cited.sort(key=lambda pair: pair[0].path.endswith(".md") and not pair[0].lines[0])
+        if not cited or (self.path and not cited[0][0].lines[0]):
+            return self.path, _first(own, lines_in("\n".join(texts))) if self.path else (None, None)
+        path, text = cited[0][0].path, cited[0][1]
+        repeated = (place.lines for place, _ in cited if place.path == path)
+        return path, _first(numbered, *repeated, lines_in(text), own)
+
+    def _stated(self, value: str) -> Place | None:
+        if cited := self.places.cited(unescape(value)):
+            return cited[0]
+        # A field that is there to hold a path may hold one of a kind that we do not know.
+        found = re.fullmatch(r"`?([^\s`:]*[./][^\s`:()]+)(:[\dL:-]+)?`?", value)
+        return found and Place(self.places.resolve(found[1]), lines_in(found[2] or "", bare=True))
+
+
+def title_of(text: str) -> str:
+    return one_line(
+        re.split(r"\n|(?<=[.?!])\s|(?<=。)", text.strip(), maxsplit=1)[0], _LONGEST_TITLE
+    )
+
+
+def _parts(block: Block) -> Iterator[Block]:
+    yield block
+    for child in block.children:
+        if child.role in (*_PROSE, "title") and not is_apart(child):
+            yield from _parts(child)
+        elif child.role:
+            yield child
+
+
+def _first(*candidates: Lines) -> Lines:
+    return next((lines for lines in candidates if lines[0]), (None, None))
+
+
+def _unless_rating(group: re.Match[str]) -> str:
+    return "" if severities.is_label(next(filter(None, group.groups()))) else group[0]
+
+
+def _clean(text: str) -> str:
+    """Without emphasis, emoji bullets and link targets. Code spans stay as they are."""
+    parts = re.split(r"(`[^`\n]+`)", _LINK.sub(lambda link: link[1] or "", text))
+    parts[::2] = (
+        re.sub(r"(?<![\w*])\*\*(?=\S)|(?<=\S)\*\*(?!\w)", "", part) for part in parts[::2]
+    )
+    return re.sub(
+        r"^[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff\s]+", "", unescape("".join(parts))
+    ).strip()

@@ -1,0 +1,169 @@
+"""A Markdown document as a tree, in which headings, labels and list items hold what follows them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from review_backtest.findings import labels, severities, tidying
+from review_backtest.findings.labels import Field
+
+Kind = Literal["section", "item", "text", "code", "row", "rule"]
+
+# Plain-text reviews indent their prose, so only a fence makes code.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
+_PARSER.disable(["code", "reference", "inline"])
+_DETAILS, _LABEL = 7, 8  # below every heading's level
+_STARTS_WITH_PLACE = re.compile(r"[^\w\s]{0,3}\S{1,300}?[:(]L?\d+[\d:,)L–-]*[`*]*:?\s|\d+:\d+\s")
+_NEXT_FIELD = re.compile(r"\s[|·•]\s(?=\W{0,3}\w[\w ]{0,20}\W{0,2}:)")
+_ONLY_A_PATH = re.compile(r"[*`]*\S{0,300}/\S{1,100}\.\w{1,8}[*`:]*")
+
+
+@dataclass
+class Block:
+    kind: Kind
+    head: str = ""
+    children: list["Block"] = field(default_factory=list)
+    role: Field | None = None  # if the head is `Name: value`
+    value: str = ""
+
+    def walk(self) -> Iterator["Block"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+def outline(text: str) -> Block:
+    root = Block("section")
+    _nest(root, _blocks(iter(_PARSER.parse(tidying.markdown(text)))))
+    return root
+
+
+def _blocks(tokens: Iterator[Token]) -> Iterator[tuple[int, Block]]:
+    """The blocks up to the end of the enclosing item, each with its level if it is a heading."""
+    for token in tokens:
+        if token.type == "list_item_close":
+            return
+        if token.type == "heading_open":
+            yield int(token.tag[1]), _block("section", next(tokens).content)
+        elif token.type == "inline":
+            yield from ((0, _block("text", part)) for part in _statements(token.content))
+        elif token.type == "fence":
+            yield 0, Block("code", token.content.rstrip(), value=token.info.strip().lower())
+        elif token.type == "hr":
+            yield 0, Block("rule")
+        elif token.type == "table_open":
+            yield from ((0, row) for row in _table(tokens))
+        elif token.type == "list_item_open":
+            inside = [b for _, b in _blocks(tokens) if b.head not in (tidying.OPEN, tidying.CLOSE)]
+            leads = inside and inside[0].kind in ("text", "section")
+            item = _block("item", re.sub(r"^\[[ xX]\] ", "", inside.pop(0).head) if leads else "")
+            item.children = inside
+            yield 0, item
+
+
+def _block(kind: Kind, head: str) -> Block:
+    block = Block(kind, head.strip())
+    if found := labels.split_field(block.head):
+        if kind == "section" and found[1] and found[0] in ("place", "body", "remedy", "title"):
+            return block  # `## File: a.py` and `### Bug: ...` head findings, and are no part of one
+        block.role, block.value = found
+    elif kind != "item" and (role := labels.field_named(block.head)):
+        block.role = role
+    return block
+
+
+def _statements(paragraph: str) -> Iterator[str]:
+    """A paragraph, split before each line that starts anew and after each that stands alone."""
+    lines = [line.strip() for line in _NEXT_FIELD.sub("\n", paragraph).split("\n")]
+    start = 0
+    for index, line in enumerate(lines):
+        if index and (_starts_anew(line) or _stands_alone(lines[index - 1], index == start + 1)):
+            yield "\n".join(lines[start:index])
+            start = index
+    yield "\n".join(lines[start:])
+
+
+def _starts_anew(line: str) -> bool:
+    rated = re.match(r"\W{0,4}\w[\w-]{0,14}[\]*:]|[🔴🟠🟡🟢🔵]", line) and (
+        severities.tag(line[:24]) or not line[0].isascii()
+    )
+    return bool(rated or labels.split_field(line) or _STARTS_WITH_PLACE.match(line)) or bool(
+        _ONLY_A_PATH.fullmatch(line)
+    )
+
+
+def _stands_alone(line: str, is_first: bool) -> bool:
+    if not is_first:
+        return False
+    if found := labels.split_field(line):
+        return bool(found[1]) and found[0] not in ("body", "remedy", "ignored")
+    return line.startswith(("**", "[**")) or _is_label(line) or bool(_ONLY_A_PATH.fullmatch(line))
+
+
+def _table(tokens: Iterator[Token]) -> Iterator[Block]:
+    rows: list[list[str]] = []
+    while (token := next(tokens)).type != "table_close":
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline":
+            rows[-1].append(token.content.strip())
+    roles = [labels.field_named(name) for name in rows[0]]
+    if len(roles) == 2 and len(rows) > 1 and all(labels.field_named(row[0]) for row in rows[1:]):
+        yield from (_block("text", ": ".join(row)) for row in rows if labels.field_named(row[0]))
+        return
+    for row in rows[1:]:
+        cells = zip(roles, row, strict=False)
+        yield Block("row", children=[Block("text", cell, [], role, cell) for role, cell in cells])
+
+
+def _nest(root: Block, blocks: Iterator[tuple[int, Block]]) -> None:
+    stack: list[tuple[int, Block]] = [(0, root)]
+    for level, block in blocks:
+        parent = stack[-1][1]
+        is_fresh = parent is not root and not parent.children
+        if block.head == tidying.CLOSE:
+            opened = [at for at, (depth, _) in enumerate(stack) if depth == _DETAILS]
+            del stack[opened[-1] if opened else len(stack) :]
+            continue
+        if block.head == tidying.OPEN:
+            level, block = _DETAILS, Block("section")
+        elif is_fresh and not parent.head and block.kind in ("text", "section"):
+            parent.head = block.head  # the <summary>
+            continue
+        elif is_fresh and not level and _rates(block, parent):
+            block.role, block.value = "severity", block.head
+        elif block.kind == "text" and _is_label(block.head) and not _is_part(block, stack):
+            level, block.kind, block.role = _LABEL, "section", None
+        _close(stack, _LABEL if block.kind == "rule" else level)
+        stack[-1][1].children.append(block)
+        if level:
+            stack.append((level, block))
+
+
+def _close(stack: list[tuple[int, Block]], level: int) -> None:
+    while level and level != _DETAILS and level <= stack[-1][0] != _DETAILS:
+        stack.pop()
+
+
+def _rates(block: Block, parent: Block) -> bool:
+    """`**High Severity**` right under a title rates it, where elsewhere it would head a group."""
+    is_title = not labels.topic_of(parent.head) and len(parent.head.split()) > 2
+    return is_title and block.kind == "text" and severities.is_label(block.head)
+
+
+def _is_part(block: Block, stack: Sequence[tuple[int, Block]]) -> bool:
+    """`**Suggestion:**` after a finding's text is a part of it."""
+    is_singular = not re.search(r"(?i)files\W*$", block.head)
+    return bool(block.role and is_singular and (stack[-1][1].children or block.value))
+
+
+def _is_label(line: str) -> bool:
+    """A line that does a heading's job: `**Strengths**`, `Found 2 issues:`, `CRITICAL`."""
+    if len(line) > 100 or "\n" in line or not labels.topic_of(line):
+        return False
+    marked = re.fullmatch(r"\W{0,4}\*\*[^*]+\*\*\W*(\(.*\))?|【.*】|■.*", line)
+    return bool(marked) or line.endswith((":", "：")) or line.isupper()

@@ -1,0 +1,226 @@
+"""The general reader of Markdown and plain-text reviews."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from review_backtest.findings import labels, severities, statements
+from review_backtest.findings.entry import Entry, is_apart
+from review_backtest.findings.grouping import Grouping, is_quoted_line
+from review_backtest.findings.labels import Topic
+from review_backtest.findings.outline import Block, outline
+from review_backtest.findings.places import Places
+from review_backtest.findings.reading import Reading
+from review_backtest.findings.repeats import is_same_concern
+from review_backtest.records import Finding, Severity
+
+
+class Claim(IntEnum):
+    """How plainly a block presents itself as a finding."""
+
+    NONE = 0
+    LOOSE = 1  # a list item that names trouble, with nothing else to go by
+    RESTATED = 2  # in a summary or a list of actions
+    MENTION = 3  # a paragraph that cites a line
+    LISTED = 4  # a list item or a section that cites a line
+    PLAIN = 5  # rated, or under a heading that announces findings
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the headings above a block say about it."""
+
+    topic: Topic = "neutral"
+    severity: Severity | None = None
+    path: str | None = None
+    perspective: str | None = None
+
+
+@dataclass
+class Candidate:
+    finding: Finding
+    claim: Claim
+    id: str | None
+    is_row: bool
+    is_dropped: bool
+
+
+def read_prose(text: str, places: Places) -> Reading:
+    root = outline(text)
+    reader = _Reader(places, text)
+    candidates = list(reader.inside(root, Context()))
+    dropped = [each.finding for each in candidates if each.is_dropped]
+    kept = _merged([each for each in candidates if not each.is_dropped])
+    best = max((each.claim for each in kept), default=Claim.NONE)
+    said = [block.head for block in root.walk() if block.kind != "code"]
+    failure = statements.failure_in(text if best < Claim.LISTED else "")
+    is_clean = reader.saw_nothing or any(map(statements.says_clean, said))
+    if best >= Claim.LISTED:
+        return Reading(_standing(kept), dropped)
+    if failure and not dropped:
+        return Reading(problem=failure)
+    is_all_clear = any(map(statements.opens_clean, (said[1:2] + said[-1:])))
+    if kept and not (is_all_clear and best != Claim.RESTATED):
+        return Reading([each.finding for each in kept if each.claim == best], dropped)
+    counts = statements.counts_in("\n".join(said))
+    if any(counts) and not dropped:
+        return Reading(problem="it counts findings and lists none", unplaced=True)
+    if is_clean or dropped or counts:
+        return Reading([], dropped)
+    return Reading(problem="it has no finding, and does not say that there is none", unplaced=True)
+
+
+def read_comment(text: str, places: Places) -> Finding:
+    """A text that is known to be one finding, such as a comment on a line."""
+    blocks = outline(text).children
+    lead = blocks[0] if blocks and blocks[0].kind == "text" else Block("text")
+    rest = [block for block in blocks if block is not lead]
+    finding = Entry(replace(lead, children=rest), places).finding()
+    finding.severity = finding.severity or severities.by_emoji(text, severities.legend(text))
+    return finding
+
+
+class _Reader:
+    def __init__(self, places: Places, text: str) -> None:
+        self._places, self._grouping = places, Grouping(places)
+        self._legend = severities.legend(text)
+        self.saw_nothing = False  # "None" stands where findings would
+
+    def inside(self, group: Block, context: Context) -> Iterator[Candidate]:
+        chunks = list(self._grouping.chunks(group.children))
+        # Beside a list or subsections, a plain paragraph only introduces them.
+        has_more = any(chunk.kind in ("item", "row", "section") for chunk in chunks)
+        for chunk in chunks:
+            if self._grouping.is_group(chunk) or (chunk.kind == "section" and not chunk.head):
+                yield from self.inside(chunk, self._under(chunk, context))
+            elif chunk.kind not in ("code", "rule"):
+                yield from self._candidate(chunk, context, has_more or bool(chunk is not chunks[0]))
+                for apart in filter(is_apart, chunk.children):
+                    yield from self.inside(apart, self._under(apart, context))
+
+    def _under(self, group: Block, context: Context) -> Context:
+        topic = labels.topic_of(group.head)
+        if context.topic == "dropped" or (context.topic == "other" and not topic):
+            return context
+        if path := self._grouping.only_path(group.head):
+            return replace(context, path=path)
+        if topic == "findings":
+            # "Review notes" are not minor for that.
+            rated = severities.severity_in(re.sub(r"(?i)\w+ notes", "", group.head))
+            return replace(
+                context,
+                topic=topic,
+                severity=rated or severities.by_emoji(group.head, self._legend) or context.severity,
+                perspective=labels.angle_of(group.head, known=True) or context.perspective,
+            )
+        if topic:
+            return replace(context, topic=topic, severity=None)
+        inherits = context.topic == "findings" or group.kind != "section"
+        return replace(
+            context,
+            topic=context.topic if inherits else "neutral",
+            perspective=labels.angle_of(group.head) or context.perspective,
+        )
+
+    def _candidate(self, block: Block, context: Context, is_aside: bool) -> Iterator[Candidate]:
+        if context.topic == "other" or statements.is_praise(block.head):
+            return
+        entry = Entry(block, self._places, context.path)
+        finding = entry.finding()
+        if statements.is_nothing(finding.text) or (
+            statements.opens_clean(finding.text) and not finding.line
+        ):
+            self.saw_nothing |= context.topic == "findings" and not finding.text.strip().isdigit()
+            return
+        emoji = severities.by_emoji(entry.field("severity") or block.head, self._legend)
+        claim = _claim(block, entry, finding, context, is_aside, bool(emoji))
+        finding.severity = finding.severity or context.severity or emoji
+        finding.perspective = finding.perspective or context.perspective
+        status = entry.field("status") or ""
+        is_dropped = statements.is_withdrawn(status) or block.head.startswith("~~")
+        if context.topic == "dropped":
+            if statements.is_upheld(status or finding.text):
+                return
+            is_dropped = True
+        if claim:
+            yield Candidate(finding, claim, entry.id, block.kind == "row", is_dropped)
+
+
+def _claim(
+    block: Block, entry: Entry, finding: Finding, context: Context, is_aside: bool, has_emoji: bool
+) -> Claim:
+    rating = entry.rating
+    is_rated = bool(rating and finding.severity) and (
+        bool(finding.line or entry.field("severity")) or not severities.is_everyday(rating or "")
+    )
+    is_rated = (is_rated or (has_emoji and bool(finding.path))) and not _is_tally(finding)
+    is_listed = block.kind != "text" or bool(block.children)
+    if context.topic == "summary":
+        return Claim.RESTATED if is_rated and finding.path else Claim.NONE
+    if context.topic == "advice":
+        return Claim.RESTATED if finding.line else Claim.NONE
+    if is_rated or (entry.field("place") and finding.path and block.kind != "row"):
+        return Claim.PLAIN
+    if context.topic in ("findings", "dropped"):
+        stands = is_listed or finding.line or not (is_aside or block.head.endswith(":"))
+        return Claim.PLAIN if stands and not _is_tally(finding) else Claim.NONE
+    if finding.line and not is_quoted_line(block.head):
+        return Claim.LISTED if is_listed else Claim.MENTION
+    is_loose = block.kind in ("item", "section") and statements.names_trouble(finding.text)
+    return Claim.LOOSE if is_loose else Claim.NONE
+
+
+def _is_tally(finding: Finding) -> bool:
+    """`Critical: 1, Important: 2`, or a legend."""
+    words = finding.text.split()
+    idle = [w for w in words if severities.is_label(w) or not any(map(str.isalpha, w))]
+    is_short = len(words) <= 8 and statements.counts_in(finding.text)
+    return not finding.path and (len(idle) * 2 > len(words) or bool(is_short))
+
+
+def _merged(candidates: list[Candidate]) -> list[Candidate]:
+    """A table's row and its detail section are one finding, in the place of the first."""
+    rows = [each for each in candidates if each.is_row]
+    details = [each for each in candidates if not each.is_row and each.claim >= Claim.LOOSE]
+    gone = set()
+    for row in rows if details else ():
+        fits = ((_fit(row, detail), -at) for at, detail in enumerate(details))
+        fit, at = max(fits, default=(0, 0))
+        if fit:
+            detail = details.pop(-at)
+            given = detail.finding.model_dump(exclude_none=True)
+            if row.finding.path and not (
+                detail.finding.line and row.finding.path == given.get("path")
+            ):
+                given |= row.finding.model_dump(include={"path", "line", "end_line"})
+            row.finding = Finding.model_validate(row.finding.model_dump() | given)
+            row.claim = max(row.claim, detail.claim)
+            gone.add(id(detail))
+    return [each for each in candidates if id(each) not in gone]
+
+
+def _fit(row: Candidate, detail: Candidate) -> int:
+    first, second = row.finding, detail.finding
+    same_id = row.id is not None and row.id == detail.id
+    same_line = bool(first.line) and (first.path, first.line) == (second.path, second.line)
+    same_title = first.title.lower().rstrip(".") in second.text.lower()[:400]
+    return 2 * same_id + same_line + 2 * same_title
+
+
+def _standing(candidates: list[Candidate]) -> list[Finding]:
+    """The listed findings, and those restated ones that are about a place of their own."""
+    listed = [each.finding for each in candidates if each.claim >= Claim.LISTED]
+    paths = {finding.path for finding in listed}
+    return [
+        each.finding
+        for each in candidates
+        if each.claim >= Claim.LISTED
+        or (each.claim == Claim.RESTATED and each.finding.path not in paths)
+        or (
+            each.claim == Claim.MENTION
+            and statements.names_trouble(each.finding.text)
+            and not any(f.path == each.finding.path and f.line == each.finding.line for f in listed)
+            and not any(is_same_concern(each.finding, finding) for finding in listed)
+        )
+    ]

@@ -1,0 +1,18 @@
+"""What came of reading a review: findings, a clean review, or not a review."""
+
+from dataclasses import dataclass, field
+
+from review_backtest.records import Finding
+
+
+@dataclass
+class Reading:
+    findings: list[Finding] = field(default_factory=list)
+    dropped: list[Finding] = field(default_factory=list)  # withdrawn by the reviewer itself
+    warnings: list[str] = field(default_factory=list)
+    problem: str | None = None  # why it is not readable
+    unplaced: bool = False  # it may well be a review, in a shape that only a model can read
+
+    @property
+    def readable(self) -> bool:
+        return self.problem is None

@@ -1,0 +1,52 @@
+"""Marking the findings that say again what an earlier one said."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+
+from review_backtest.records import Finding
+from review_backtest.words import terms
+
+_COMPARED = 200  # a linter can have thousands of findings in one file
+_NEAR = 3
+
+
+def mark_repeats(findings: Sequence[Finding]) -> None:
+    originals: dict[str | None, list[int]] = defaultdict(list)
+    for index, finding in enumerate(findings):
+        earlier = originals[finding.path]
+        same = (at for at in earlier[-_COMPARED:] if is_same_concern(findings[at], finding))
+        finding.duplicate_of = next(same, None)
+        if finding.duplicate_of is None:
+            earlier.append(index)
+
+
+def is_same_concern(first: Finding, second: Finding) -> bool:
+    if first.path != second.path:
+        return False
+    gap = _gap(first, second)
+    if first.text == second.text:  # on another line, it is another instance
+        return gap == 0
+    names = [set(re.findall(r"`([^`]+)`", finding.title)) for finding in (first, second)]
+    if gap > _NEAR or (all(names) and not names[0] & names[1]):
+        return False
+    titles, texts = _shared(first.title, second.title), _shared(first.text, second.text)
+    if gap or not (first.line and second.line):
+        return texts >= 0.8
+    return texts >= 0.6 or (titles >= 0.75 and texts >= 0.3)
+
+
+def _gap(first: Finding, second: Finding) -> int:
+    if not first.line or not second.line:
+        return 0
+    last = min(first.end_line or first.line, second.end_line or second.line)
+    return max(0, max(first.line, second.line) - last)
+
+
+def _shared(first: str, second: str) -> float:
+    ours, theirs = _terms(first), _terms(second)
+    return len(ours & theirs) / max(1, len(ours | theirs))
+
+
+_terms = lru_cache(maxsize=1024)(terms)

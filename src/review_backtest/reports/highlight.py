@@ -1,0 +1,66 @@
+"""Code and other people's prose as HTML."""
+
+import re
+from functools import cache
+from html import escape
+from pathlib import PurePosixPath
+
+from markupsafe import Markup
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_for_filename
+from pygments.token import Comment, Keyword, Name, Number, String, _TokenType
+
+from review_backtest.markdown import printable
+
+# The first that fits. The names are classes in the style sheet.
+_CLASSES = (
+    (Comment.Preproc, "k"),
+    (Comment.PreprocFile, "s"),
+    (Comment, "c"),
+    (Keyword, "k"),
+    (String, "s"),
+    (Number, "n"),
+    *((kind, "f") for kind in (Name.Function, Name.Class, Name.Decorator, Name.Tag)),
+)
+_CODE = re.compile(r"^ *```[\w+-]*\n(.{1,5000}?)\n *```$\n?|`([^`\n]{1,300})`", re.DOTALL | re.M)
+
+
+def prose(text: str) -> Markup:
+    """Text as it was written, with Markdown's code set as code and no other markup."""
+
+    def as_code(found: re.Match[str]) -> str:
+        return f"<pre>{found[1]}</pre>" if found[1] else f"<code>{found[2]}</code>"
+
+    return Markup(_CODE.sub(as_code, escape(printable(text).strip())))
+
+
+def highlight(lines: list[str], path: str | None) -> list[str]:
+    """Each line as HTML. With no path, or one that names no language, it is only escaped."""
+    name = PurePosixPath(path or "")
+    lexer = _lexer(f"file{name.suffix}" if name.suffix not in ("", ".txt") else name.name)
+    source = "".join(f"{line}\n" for line in lines)
+    tokens = (
+        [(kind, text) for _, kind, text in lexer.get_tokens_unprocessed(source)] if lexer else []
+    )
+    # A few lexers drop or rewrite text, which would put a finding on the wrong line.
+    if "".join(text for _, text in tokens) != source:
+        return escape(source, quote=False).split("\n")[:-1]
+    pieces = []
+    for kind, text in tokens:
+        piece = escape(text, quote=False)
+        if style := _class_of(kind):
+            start = f'<i class="{style}">'
+            piece = "\n".join(part and f"{start}{part}</i>" for part in piece.split("\n"))
+        pieces.append(piece)
+    return "".join(pieces).split("\n")[:-1]
+
+
+@cache
+def _lexer(name: str) -> Lexer | None:
+    found = find_lexer_class_for_filename(name) if name else None
+    return found() if found else None
+
+
+@cache
+def _class_of(kind: _TokenType) -> str | None:
+    return next((name for family, name in _CLASSES if kind in family), None)

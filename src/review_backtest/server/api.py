@@ -1,0 +1,118 @@
+"""The JSON routes. None of them starts a review."""
+
+from itertools import islice
+from typing import TypeVar
+
+from flask import Blueprint, Response, abort, request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import to_json
+
+from review_backtest.errors import BacktestError, FileError
+from review_backtest.records import Forward, Match
+from review_backtest.running.runs import RunNotFoundError
+from review_backtest.scoring.labels import save_label
+from review_backtest.server.library import Library
+from review_backtest.workflows.drift import MAX_WINDOW, check_drift, past_checks
+from review_backtest.workflows.labelling import case_in, finding_in
+
+MAX_LIMIT = 1000
+_LISTED = {"id", "target", "created_at", "reviewer", "trials", "selection", "summary", "warnings"}
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class DriftBody(Body):
+    window: int = Field(100, ge=1, le=MAX_WINDOW)
+    z_threshold: float = Field(3.0, gt=0, le=1000)
+    reviewer: str | None = None
+
+
+class LabelBody(Body):
+    case: int
+    trial: int = 1
+    finding: int
+    match: Match | None = None
+    forward: Forward | None = None
+    note: str = ""
+
+
+class HistoryQuery(BaseModel):
+    limit: int = Field(20, ge=1, le=MAX_LIMIT)
+
+
+AnyBody = TypeVar("AnyBody", bound=Body)
+
+
+def run_routes(library: Library) -> Blueprint:
+    routes = Blueprint("runs", __name__, url_prefix="/api/runs")
+
+    @routes.get("")
+    def runs() -> Response:
+        return as_json([run.model_dump(include=_LISTED) for run in library.outlines()])
+
+    @routes.get("/<name>")
+    def run(name: str) -> Response:
+        return as_json(library.run(name))
+
+    @routes.post("/<name>/labels")
+    def label(name: str) -> Response:
+        run, body = library.run(name), _body(LabelBody)
+        try:
+            case = case_in(run, body.case)
+            finding = finding_in(case, body.trial, body.finding)
+            if body.forward and not body.match and not finding.forward:
+                abort(400, "Nothing was saved: a finding of a known bug has no 'forward' verdict.")
+            verdicts = body.model_dump(include={"match", "forward", "note"})
+            save_label(library.project.labels_file, case, finding, **verdicts)
+        except FileError:
+            raise
+        except BacktestError as error:
+            abort(400, str(error))
+        return as_json({"summary": library.run(name).summary})
+
+    return routes
+
+
+def drift_routes(library: Library) -> Blueprint:
+    routes = Blueprint("drift", __name__, url_prefix="/api/regression")
+
+    @routes.get("/latest")
+    def latest() -> Response:
+        if not (check := next(past_checks(library.project), None)):
+            abort(404, "There is no drift check yet. Make one with POST /api/regression/run.")
+        return as_json(check)
+
+    @routes.get("/history")
+    def history() -> Response:
+        try:
+            query = HistoryQuery.model_validate({k: v for k, v in request.args.items() if v})
+        except ValidationError:
+            abort(400, f"limit must be a whole number from 1 to {MAX_LIMIT}.")
+        return as_json(list(islice(past_checks(library.project), query.limit)))
+
+    @routes.post("/run")
+    def check() -> Response:
+        body = _body(DriftBody)
+        try:
+            return as_json(check_drift(library.project, **body.model_dump()))
+        except RunNotFoundError as error:
+            abort(409, str(error))
+
+    return routes
+
+
+def as_json(value: object, status: int = 200) -> Response:
+    return Response(to_json(value, inf_nan_mode="null"), status, mimetype="application/json")
+
+
+def _body(model: type[AnyBody]) -> AnyBody:
+    """Whatever its Content-Type, as `curl -d` names the wrong one."""
+    try:
+        return model.model_validate_json(request.get_data().strip() or b"{}")
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the body"
+        keys = ", ".join(model.model_fields)
+        abort(400, f"{place}: {first['msg']}. Send a JSON object; its keys can be {keys}.")

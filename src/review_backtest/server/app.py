@@ -1,0 +1,62 @@
+"""The web application, and its socket."""
+
+import errno
+import socket
+
+from flask import Flask, Response, request
+from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
+from werkzeug.exceptions import HTTPException
+
+from review_backtest.errors import BacktestError
+from review_backtest.project import Project
+from review_backtest.reports.pages import page
+from review_backtest.server.api import as_json, drift_routes, run_routes
+from review_backtest.server.guard import add_headers, check_request
+from review_backtest.server.library import Library
+from review_backtest.server.views import page_routes
+
+HOST = "127.0.0.1"
+MAX_BODY_BYTES = 100_000
+
+
+def create_app(project: Project) -> Flask:
+    app, library = Flask(__name__, static_folder=None), Library(project)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
+    app.before_request(check_request)
+    app.after_request(add_headers)
+    for routes in (page_routes, run_routes, drift_routes):
+        app.register_blueprint(routes(library))
+
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> Response:
+        response = _failure(error.description or error.name, error.code or 500)
+        response.headers.extend(each for each in error.get_headers() if each[0] == "Allow")
+        return response
+
+    @app.errorhandler(BacktestError)
+    @app.errorhandler(OSError)
+    def faulty_file(error: Exception) -> Response:
+        return _failure(str(error).replace(f"{project.root}/", ""), 500)
+
+    return app
+
+
+def _failure(message: str, status: int) -> Response:
+    if request.path.startswith("/api/") or "text/html" not in request.headers.get("Accept", ""):
+        return as_json({"error": message}, status)
+    # With no overrides, as one of them may be the fault.
+    html = page("failure", None, served_at="/", message=message, status=status)
+    return Response(html, status)
+
+
+def listen(project: Project, port: int) -> tuple[BaseWSGIServer | MultiSocketServer, str]:
+    """A server that is ready to `run`, and its address. Port 0 takes any that is free."""
+    try:
+        bound = socket.create_server((HOST, port))
+    except OSError as error:
+        cause = "is in use" if error.errno == errno.EADDRINUSE else "may not be opened by this user"
+        raise BacktestError(
+            f"port {port} {cause}. Choose another with --port, or --port 0 for any free one."
+        ) from None
+    server = create_server(create_app(project), sockets=[bound], ident="backtest")
+    return server, f"http://{HOST}:{bound.getsockname()[1]}/"

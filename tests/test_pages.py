@@ -1,0 +1,241 @@
+import base64
+import gzip
+import random
+import re
+from html import unescape
+from html.parser import HTMLParser
+
+import pytest
+
+from helpers import write
+from review_backtest.analysis.comparison import compare, rank
+from review_backtest.analysis.gate import GateResult, decide
+from review_backtest.analysis.metrics import change_since
+from review_backtest.analysis.rules import rules_from
+from review_backtest.errors import FileError
+from review_backtest.records import ScoredFinding, Trial
+from review_backtest.reports import caselist
+from review_backtest.reports.diffs import Note, show_diff
+from review_backtest.reports.highlight import highlight, prose
+from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
+from sample_runs import BUG, MARKUP, make_case, make_run, run_full_of_markup
+
+
+class Page(HTMLParser):
+    """A page's elements, and the text inside each that has an id."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self._open, self._texts = [], [], {}
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+        if tag not in ("meta", "link", "input", "br"):
+            self._open.append((tag, dict(attrs).get("id")))
+
+    def handle_endtag(self, tag):
+        assert self._open.pop()[0] == tag
+
+    def handle_data(self, data):
+        if not self._open or self._open[-1][0] not in ("style", "script"):
+            for name in {None, *(name for _, name in self._open)}:
+                self._texts.setdefault(name, []).append(data)
+
+    def text(self, name=None):
+        return " ".join("".join(self._texts[name]).split())
+
+    def values(self, attribute):
+        return [attrs[attribute] for _, attrs in self.elements if attribute in attrs]
+
+
+def gate_of(base, new):
+    return decide(base, new, rules_from({}), lambda numbers: (base, new))
+
+
+def test_the_first_screen_gives_each_figure_with_its_doubt():
+    before = make_run(["missed"] * 4, "2026-01-01-shop")
+    run = make_run(["detected", "detected", "partial", make_case(4, "missed", unsure=True)])
+    run.previous = change_since(before, run)
+    page = Page(run_page(run, [before]))
+    assert "50% 95% interval 15% to 85%" in page.text("recall")
+    assert "usable, needs refinement; too few cases" in page.text("recall")
+    assert "recall is 50% to 75%" in page.text("recall")
+    assert "67% chance level 20%" in page.text("validation")
+    assert "0.5 unvalidated findings a review, of 2.0" in page.text("noise")
+    assert "unknown" in page.text("cost")
+    assert "+50 points" in page.text("change")
+
+
+def test_errors_come_first_and_leave_no_band():
+    page = Page(run_page(make_run(["detected", "error"], warnings=["It stopped early."]), []))
+    assert page.text().index("1 trial ended in an error") < page.text().index("100%")
+    assert "It stopped early." in page.text()
+    assert "good for deployment" not in page.text()
+    assert "excellent" not in page.text()
+    assert "The reviewer crashed." in page.text("case-2")
+
+
+def test_seen_cases_are_told_apart():
+    run = make_run([make_case(1, seen="SKILL.md names it"), "missed"])
+    assert "On the 1 unseen it is 0%" in Page(run_page(run, [])).text("recall")
+
+
+@pytest.mark.parametrize("cases", [[], ["error"], [make_case(1, kind="clean", fix_commit=None)]])
+def test_a_run_with_no_recall_shows_none(cases):
+    assert "bugs n/a" in Page(run_page(make_run(cases), [make_run(cases)])).text("recall")
+
+
+def test_the_trend_joins_only_runs_that_were_measured_alike():
+    earlier = [
+        make_run(["detected"], "2026-01-03-shop", selection="--limit 1"),
+        make_run(["detected", "error"], "2026-01-02-shop"),
+        make_run(["missed", "missed"], "2026-01-01-shop"),
+    ]
+    page = Page(run_page(make_run(["detected", "missed"], "2026-01-04-shop"), iter(earlier)))
+    points = [(a["cy"], a.get("class")) for tag, a in page.elements if tag == "circle"]
+    assert points == [("100.0%", None), ("0.0%", "hollow"), ("0.0%", "hollow"), ("50.0%", None)]
+    assert page.values("class").count("path") == 1
+
+
+def test_a_case_holds_its_evidence():
+    text = Page(run_page(make_run(["detected"]), [])).text("case-1")
+    assert re.search(r"\+ sleep\(1\) Finding 1 .* the known bug.*never grows.* send\(\)", text)
+    assert "sleep(delay * 2**attempt)" in text
+    assert "Shares the words wait and grow." in text
+    assert "src/retry.py:300 outside the lines shown" in text
+    assert "cccccccccc Close the socket" in text
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "end", "under"),
+    [
+        ("a.py", 11, None, 11),
+        ("a.py", 2, 11, 11),
+        ("a.py", 12, 10**12, 13),
+        ("a.py", 12, 3, 12),
+        ("a.py", 14, None, None),
+        ("a.py", None, None, None),
+        ("b.py", 11, None, None),
+    ],
+)
+def test_a_finding_is_pinned_only_to_a_line_that_it_cites(path, line, end, under):
+    note = Note("n", "", 1, ScoredFinding(path=path, line=line, end_line=end, text="x"), False)
+    (file,) = show_diff(BUG.format(path="a.py"), [note]).files
+    pinned = [re.findall(r'data-n="(\d+)"', lines)[-1] for lines, notes in file.stretches if notes]
+    assert pinned == ([str(under)] if under else [])
+    assert note.pinned == bool(under)
+
+
+def test_a_cut_diff_says_so():
+    case = make_case(1)
+    case.bug_diff += "\n[1,200 more lines are not shown]"
+    assert "1,200 more lines are not shown" in Page(run_page(make_run([case]), [])).text()
+
+
+@pytest.mark.parametrize("path", ["a.py", "a.c", "a.html", "a.md", "a.robot", "Makefile", "a.zzz"])
+def test_highlighting_keeps_every_line_as_it_is(path):
+    rng = random.Random(path)
+    pieces = [*"\"'`<>&#\\\t\f é", '"""', "/*", "*/", "if ", "x(", "42", "<script>", "\ufeff"]
+    for _ in range(40):
+        lines = ["".join(rng.choices(pieces, k=rng.randrange(8))) for _ in range(rng.randrange(6))]
+        shown = [re.sub(r'<i class="\w">|</i>', "", line) for line in highlight(lines, path)]
+        assert "<" not in "".join(shown)
+        assert list(map(unescape, shown)) == lines
+
+
+def test_code_is_highlighted_and_prose_has_no_markup_but_code():
+    assert highlight(["return 1"], "a.py") == ['<i class="k">return</i> <i class="n">1</i>']
+    assert prose("`a<b` [x](y) __init__") == "<code>a&lt;b</code> [x](y) __init__"
+
+
+def pages_full_of_markup():
+    base, new = run_full_of_markup(), run_full_of_markup("missed")
+    gate = gate_of(base, new)
+    gate.baseline = gate.candidate = gate.reason = MARKUP
+    yield run_page(new, [base])
+    yield comparison_page(compare(base, new), base, new)
+    yield gate_page(gate, (base, new))
+    new.reviewer.name = "other"
+    yield ranking_page(rank([base, new]), [base, new])
+
+
+def test_other_peoples_text_stays_text_and_no_page_needs_another_file():
+    for page in map(Page, pages_full_of_markup()):
+        tags, ids = [tag for tag, _ in page.elements], page.values("id")
+        assert tags.count("script") == 1
+        assert not page.values("src") + page.values("onerror")
+        assert len(ids) == len(set(ids))
+        assert set(page.values("href")) <= {"data:,", *(f"#{name}" for name in ids)}
+        assert page.values("content")[0].startswith("default-src 'none'; script-src 'sha256-")
+        for name in ("title", "path", "text", "bug_subject", "fix_subject", "forward_subject"):
+            assert f"{name}:{MARKUP}" in page.text()
+
+
+def test_a_long_page_packs_the_caught_cases_and_loses_none(monkeypatch):
+    monkeypatch.setattr(caselist, "INLINE_CHARACTERS", 1)
+    monkeypatch.setattr(caselist, "COLOURED_CHARACTERS", 1)
+    page = Page(run_page(make_run(["detected", "missed"]), []))
+    (packed,) = page.values("data-packed")
+    unpacked = Page(gzip.decompress(base64.b64decode(packed)).decode()).text()
+    assert "never grows (2)" in page.text()
+    assert "never grows (1)" in unpacked
+    assert "Syntax colours are left out" in unpacked
+
+
+def test_a_comparison_lists_regressions_first_and_keeps_a_removed_case_apart():
+    base = make_run(["detected", "detected", make_case(3, bug_commit="b" * 40, title="Gone")])
+    new = make_run(["detected", "missed", "missed"], "2026-01-03-shop")
+    page = Page(comparison_page(compare(base, new), base, new))
+    assert page.values("data-tags") == ["regression", "stable", "new", "removed"]
+    assert "NO_CLEAR_CHANGE" in page.text()
+    assert "Gone" in page.text("removed-3")
+    assert re.search("base . detected.*new . missed", page.text("case-2"))
+
+
+def test_a_gate_shows_its_checks_and_the_confirming_trials():
+    base, new = make_run(["detected"]), make_run(["missed"])
+    page = Page(gate_page(gate_of(base, new), (base, new)))
+    assert "UNSTABLE" in page.text()
+    assert "regressions✕ BLOCK" in page.text()
+    assert re.search("baseline ✓✓ 2/2 candidate ✕✕ 0/2", page.text("case-1"))
+
+
+def test_a_gate_with_no_baseline_says_why():
+    result = GateResult(verdict="BASELINE_UNAVAILABLE", reason="No baseline: no such ref.")
+    assert "no such ref" in Page(gate_page(result, None)).text()
+
+
+def test_the_ranking_has_a_grid_of_cases_by_reviewer():
+    runs = [make_run(["missed", "missed"], reviewer="quick"), make_run(["detected", "missed"])]
+    page = Page(ranking_page(rank(runs), runs))
+    assert "1✓✕ 2✕✕" in page.text("grid")
+    assert "From the top: team, quick" in page.text("grid")
+    assert page.values("data-tags") == ["detected missed disputed", "missed"]
+
+
+def test_each_trial_has_its_own_square_and_verdict():
+    case = make_case(1)
+    case.trials += [Trial(number=2, outcome="missed", notes="The review has no findings.")]
+    page = Page(run_page(make_run([case], trials=2), []))
+    assert "1✓✕" in page.text("grid")
+    assert "trial 2 ✕ missed The review has no findings." in page.text("case-1")
+    assert page.values("data-tags") == ["detected missed flaky"]
+
+
+def test_a_teams_templates_override_and_extend_the_built_in_ones(tmp_path):
+    run = '{% extends "built-in/page/run.html.j2" %}\r\n{% block footer %}Ask {{ run.target }}'
+    files = {"run.html.j2": "\ufeff" + run + "{% endblock %}", "custom.css": "h1 { color: teal }"}
+    write(tmp_path / "page", files)
+    html = run_page(make_run(["detected"], target="<b>"), [], tmp_path)
+    assert html.startswith("<!doctype html>")
+    assert "<footer>Ask &lt;b&gt;</footer>" in html
+    assert "h1 { color: teal }" in html
+
+
+@pytest.mark.parametrize("name", ["run.html.j2", "case.html.j2", "custom.css", "script.js"])
+@pytest.mark.parametrize("fault", ["{{ nothing.here }}", "{% if %}"])
+def test_a_fault_in_an_override_is_reported_with_its_line(tmp_path, name, fault):
+    write(tmp_path / "page", {name: f"\n{fault}"})
+    with pytest.raises(FileError, match=f"{name}:2: .*Correct the template"):
+        run_page(make_run(["detected"]), [], tmp_path)

@@ -27,7 +27,9 @@ _CUE_AFTER = re.compile(r"\s*\(?(?:introduced|caused|broke|bug\))|\s*で?(?:混�
 _ARROW = re.compile(r"\s*(?:→|⇒|-+>|=>)\s*")
 _LABEL = re.compile(r"([^:：]{1,30}?)\s*[:：]\s*(.*)", re.DOTALL)
 _TITLE = re.compile(r"title|name|subject|bug|タイトル|件名", re.I)
-_DETAIL = re.compile(r"description|summary|symptom|cause|what|detail|problem|説明|概要|症状|原因", re.I)
+_DETAIL = re.compile(
+    r"description|summary|symptom|cause|what|detail|problem|説明|概要|症状|原因", re.I
+)
 _SOURCE = re.compile(r"(?:ticket|issue|id|source|pr|ref\w*)s?", re.I)
 _DATE = re.compile(r"\s*\(\d{4}[-/]\d\d[-/]\d\d[^)]*\)")
 
@@ -191,6 +193,8 @@ def _entries(path: Path, item: _Item, usual: Side | None) -> Iterator[Listed]:
         more, words = _commits(child.text, _labelled(child, usual))
         if more.keys() & groups[-1][1].keys() and not more.items() <= groups[-1][1].items():
             groups.append((Listed(path, child.line, words), {}))
+        elif not groups[-1][0].title:
+            groups[-1] = replace(groups[-1][0], title=words), groups[-1][1]
         groups[-1][1].update(more)
     if len(groups) > 1 and item.kind == "heading":  # it names the list, not its first entry
         groups[0] = Listed(path, fields[0].line, _commits(fields[0].text, usual)[1]), groups[0][1]

@@ -45,7 +45,7 @@ def import_cases(project: Project, path: Path | None, *, dry_run: bool) -> Impor
     for done, entry in enumerate(sorted(entries, key=lambda entry: not entry.bug), 1):
         try:
             bug, fix = _commits(history, entry)
-            if _is_known(Case(0, entry.title, bug, fix), [*known, *new]):
+            if _is_known(Case(0, entry.title, bug, fix, entry.description), [*known, *new]):
                 result.present.append(entry)
             else:
                 new.append(_case(history, entry, bug, fix))
@@ -79,15 +79,21 @@ def _read(path: Path) -> list[Listed]:
     return entries
 
 
-def _commits(history: History, entry: Listed) -> tuple[str | None, str]:
+def _commits(history: History, entry: Listed) -> tuple[str | None, str | None]:
+    # A register also holds open bugs. In a list, a lone bug commit is too often just a mention.
+    if not entry.fix and entry.bug and entry.description and entry.file.suffix.lower() in SUFFIXES:
+        return history.resolve(entry.bug), None
     if not entry.fix:
         remedy = f"Add it with `backtest add-case --bug {entry.bug}`." if entry.bug else ""
         raise _UnusableError(f"It names no fix commit. {remedy}".strip())
     return history.resolve(entry.bug) if entry.bug else None, history.resolve(entry.fix)
 
 
-def _case(history: History, entry: Listed, bug: str | None, fix: str) -> Case:
+def _case(history: History, entry: Listed, bug: str | None, fix: str | None) -> Case:
     source, is_draft = entry.source or entry.file.name, False
+    if fix is None:
+        heading = one_line(entry.title or entry.description, MAX_TITLE)
+        return Case(0, heading, bug, None, entry.description, source)
     if bug is None:
         bug, how, is_draft = _traced(history, fix)
         source += f", culprit {how}"
@@ -125,6 +131,14 @@ def _traced(history: History, fix: str) -> tuple[str, str, bool]:
 
 def _is_known(new: Case, present: Sequence[Case]) -> bool:
     """One fix can mend two bugs, but a culprit that someone corrected must not come back."""
+    if not new.fix_commit:
+        return any(
+            same_commit(new.bug_commit, case.bug_commit)
+            and (
+                one_line(new.title, MAX_TITLE) == case.title or new.description == case.description
+            )
+            for case in present
+        )
     return any(
         same_commit(new.fix_commit, case.fix_commit)
         and bool(case.bug_commit)

@@ -8,7 +8,7 @@ _NAMED = re.compile(
     r"(?:[\w()]+\s+)*?(?:def|fn|func|fun|function\*?|sub|proc)\s+(?:\([^)]*\)\s*)?([\w.$:]+)"
 )
 _ASSIGNED = re.compile(r"(?:\w+\s+)*([\w.$]+)\s*[:=]\s*(?:async\s+)?(?:function\b|\(.*=>)")
-_DECLARED = re.compile(r"(?:[\w:<>\[\],.?*&~]+[\s*&]+)*([\w:~$]+)\s*\(")
+_DECLARED = re.compile(r"(?:[\w:<>\[\],.?*&~\s]*[\s*&])?([\w:~$]+)\s*\(")
 _STATEMENT = re.compile(
     r"(?:if|else|elif|elsif|for|foreach|while|until|unless|switch|match|case|catch|except|with|"
     r"return|raise|throw|assert|await|yield|new|do|try|using|lock|synchronized|class|async for|"

@@ -48,6 +48,7 @@ class MeasureChange(BaseModel):
     unit: Unit
     base: float | None
     new: float | None
+    change: float | None = None
 
 
 class Comparison(BaseModel):
@@ -115,16 +116,17 @@ def compare(base: Run, new: Run) -> Comparison:
         recall_change=change,
         interval=paired_interval(differences) if differences else None,
         p_value=p_value,
-        measures=[
-            MeasureChange(
-                name=name, unit=m.unit, base=m.value(m.parts(olds)), new=m.value(m.parts(news))
-            )
-            for name, m in MEASURES.items()
-            if name != "recall"
-        ],
+        measures=[_measured(name, olds, news) for name in MEASURES if name != "recall"],
         cases=case_changes(base, new),
         warnings=caveats(base, new),
     )
+
+
+def _measured(name: str, olds: Sequence[CaseResult], news: Sequence[CaseResult]) -> MeasureChange:
+    measure = MEASURES[name]
+    base, new = (measure.value(measure.parts(side)) for side in (olds, news))
+    change = None if base is None or new is None else new - base
+    return MeasureChange(name=name, unit=measure.unit, base=base, new=new, change=change)
 
 
 def case_changes(base: Run, new: Run) -> list[CaseChange]:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from statistics import fmean, median, quantiles, stdev
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ class Dimension(BaseModel):
     stdev: float | None = None
     anomalies_z: list[Anomaly] = []
     anomalies_iqr: list[Anomaly] = []
-    # A typical value of the newest run, and what the earlier ones lead one to expect of it.
+    # The newest run's mean, and that of the earlier ones for the same cases or diff sizes.
     after: float | None = None
     before: float | None = None
     shift: float | None = None  # 0.5 is 50% more; None too where `before` is zero
@@ -86,6 +87,9 @@ class Observed:
     run: str  # the first that had it
     scorer: object  # what scored `hits`
     hits: dict[object, bool] = field(default_factory=dict)  # by case
+
+
+Known = list[tuple[Observed, float]]  # reviews, each with its value of one dimension
 
 
 def observe(runs: Iterable[Run]) -> list[Observed]:
@@ -124,7 +128,7 @@ def find_drift(
         _add_shift(dimension, name, newest, earlier)
         if dimension.shifted:
             moved = f"from {amount(dimension.before)} to {amount(dimension.after)}"
-            alerts.append(f"{name.replace('_', ' ')} shifted {moved} for a typical review")
+            alerts.append(f"{name.replace('_', ' ')} shifted {moved} a review")
     alerts += filter(None, (_model_change(newest, earlier), _recall_drop(newest, earlier)))
     notes = []
     if not earlier:
@@ -151,12 +155,12 @@ def amount(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _values(name: str, reviews: Iterable[Observed]) -> list[tuple[Observed, float]]:
+def _values(name: str, reviews: Iterable[Observed]) -> Known:
     take = DIMENSIONS[name].take
     return [(review, value) for review in reviews if (value := take(review.trial)) is not None]
 
 
-def _expectation(name: str, known: Sequence[tuple[Observed, float]]) -> Callable[[float], float]:
+def _expectation(name: str, known: Known) -> Callable[[float], float]:
     """The usual value for a diff's size: a robust straight line or power law, whichever fits."""
     from scipy.stats import theilslopes
 
@@ -212,29 +216,36 @@ def _add_shift(
         return
     expected = _expectation(name, then)
 
-    def by_commit(known: Sequence[tuple[Observed, float]]) -> dict[str, list[float]]:
-        groups = defaultdict(list)
-        for review, value in known:
-            groups[review.commit].append(_excess(name, value, expected(review.size)))
-        return groups
-
-    olds, news = by_commit(then), by_commit(now)
+    olds, news = _by_commit(then), _by_commit(now)
     shared = [commit for commit in news if commit in olds]
-    if paired := len(shared) >= _ENOUGH_PAIRS:
-        before, after = ([fmean(side[commit]) for commit in shared] for side in (olds, news))
-    elif len(shared) == len(news):  # a small suite: every review of the same cases counts
-        before, after = ([x for commit in shared for x in side[commit]] for side in (olds, news))
-    else:  # other cases: trials of one case are alike, so each case counts once
-        before, after = ([fmean(group) for group in side.values()] for side in (olds, news))
-    _, small, band = DIMENSIONS[name]
-    change = fmean(after) - fmean(before)
-    typical = math.exp(fmean(math.log(value + small) for _, value in now))
-    dimension.after = max(0.0, round(typical - small, 9))
-    dimension.before = max(0.0, round(typical / math.exp(change) - small, 9))
-    dimension.shift = dimension.after / dimension.before - 1 if dimension.before else None
-    one_way = rank_test(*((before, after) if change > 0 else (after, before)), paired=paired)
+    paired = len(shared) >= _ENOUGH_PAIRS
+    if same_cases := paired or len(shared) == len(news):
+        olds, news = ({commit: side[commit] for commit in shared} for side in (olds, news))
+
+    def excesses(side: dict[str, Known]) -> list[float]:
+        groups = [[_excess(name, v, expected(r.size)) for r, v in each] for each in side.values()]
+        # Trials of one case are alike, so it counts once, unless a small suite was run again.
+        return list(chain(*groups) if same_cases and not paired else map(fmean, groups))
+
+    def level(side: dict[str, Known]) -> tuple[float, float]:
+        means = (fmean(value for _, value in each) for each in side.values())
+        return fmean(means), fmean(expected(each[0][0].size) for each in side.values())
+
+    (was, was_expected), (is_now, now_expected) = level(olds), level(news)
+    dimension.before = was = was * (now_expected / was_expected if was_expected else 1)
+    dimension.after, dimension.shift = is_now, is_now / was - 1 if was else None
+    before, after = excesses(olds), excesses(news)
+    change = (fmean(after) - fmean(before)) * (1 if is_now > was else -1)
+    one_way = rank_test(*((before, after) if is_now > was else (after, before)), paired=paired)
     dimension.p_value = min(1.0, 2 * one_way)
-    dimension.shifted = one_way <= _SHIFT_ALPHA and abs(change) > math.log1p(band)
+    dimension.shifted = one_way <= _SHIFT_ALPHA and change > math.log1p(DIMENSIONS[name].band)
+
+
+def _by_commit(known: Known) -> dict[str, Known]:
+    groups: dict[str, Known] = {}
+    for review, value in known:
+        groups.setdefault(review.commit, []).append((review, value))
+    return groups
 
 
 def _model_change(newest: Sequence[Observed], earlier: Sequence[Observed]) -> str | None:

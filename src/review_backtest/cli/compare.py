@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from review_backtest.analysis.comparison import CaseChange, compare
+from review_backtest.analysis.comparison import CaseChange, MeasureChange, compare
 from review_backtest.analysis.measures import show
 from review_backtest.cli.common import (
     current_project,
@@ -50,11 +50,18 @@ def command(base: str, new: str, as_json: bool) -> None:
     say()
     show_transitions(comparison.cases)
     known = [m for m in comparison.measures if m.base is not None or m.new is not None]
-    rows = [(m.name, show(m.base, m.unit), show(m.new, m.unit)) for m in known]
-    print_table(("For one review", "Base", "New"), rows)
+    rows = [(m.name, show(m.base, m.unit), show(m.new, m.unit), _change(m)) for m in known]
+    print_table(("For one review", "Base", "New", "Change"), rows)
     say(f"\nRecall   {recall_change(comparison)}")
     say(f"Page     {shown(page)}")
     say(f"Verdict  {comparison.verdict}")
+
+
+def _change(measure: MeasureChange) -> str:
+    if measure.change is None:
+        return "n/a"
+    size = show(abs(measure.change), measure.unit).replace("%", " points")
+    return f"{'-' if measure.change < 0 else '+'}{size}"
 
 
 def show_transitions(changes: Sequence[CaseChange]) -> None:

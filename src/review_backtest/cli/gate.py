@@ -69,19 +69,22 @@ def command(
             )
         else:
             sides = workflow.sides_from_ref(project, base or "", reviewer)
+        plans = workflow.plan_sides(bench, sides, suite, trials)
     except workflow.NO_BASELINE as cause:
         result, stem = workflow.gate_without_baseline(project, cause)
     else:
         if dry_run:
-            versions = {side.version: side for side in (sides.baseline, sides.candidate)}
-            show_plans([bench.plan(side, suite, trials) for side in versions.values()], as_json)
+            show_plans(plans, as_json)
             return
         result, stem = workflow.gate(bench, sides, suite, trials)
     if junit:
         write_atomic(start_folder() / junit, read_text(stem.with_suffix(".xml")))
     if summary:
-        with (start_folder() / summary).open("a", encoding="utf-8") as file:
-            file.write(read_text(stem.with_suffix(".md")))
+        path = start_folder() / summary
+        path.parent.mkdir(parents=True, exist_ok=True)
+        gap = "\n" if path.exists() and path.stat().st_size else ""
+        with path.open("a", encoding="utf-8") as file:
+            file.write(gap + read_text(stem.with_suffix(".md")))
     for warning in result.warnings:
         say(f"Warning: {one_line(warning)}", err=True)
     if as_json:

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SKILL_FILE = re.compile(r"\.claude/skills/([^/]+)/SKILL\.md")
+_SKILL_FILE = re.compile(r"(?:.*/)?([^/]+)/SKILL\.md")
 # A section on how to work is no angle to review from.
 _PROCEDURE = re.compile(
     r"(?i)(?:step|phase|output|format|report|usage|instruction|overview|purpose|process\b|procedure"
@@ -51,7 +52,7 @@ class Placements(BaseModel):
 
 def perspectives_of(files: Mapping[str, bytes], entry: str | None) -> dict[str, str]:
     """Each perspective's checklist. `entry` is the entry skill's name, or its file."""
-    skills = _skills(files)
+    skills = _skills(files, entry or "")
     if entry is None:
         named = [name for name in skills if name.startswith("review-") or len(skills) == 1]
         entry = named[0] if len(named) == 1 else ""
@@ -75,7 +76,7 @@ def teach(
 ) -> dict[str, bytes]:
     """The files that change when the learnings' checks go in, with no trace of `cases`."""
     leaks = Leaks(cases)
-    skills = {name: path for name, path in _skills(files).items() if path != entry_file}
+    skills = {name: path for name, path in _skills(files, entry_file).items() if path != entry_file}
     checks: dict[str, list[str]] = {}
     for learning in learnings:
         check = leaks.removed_from(one_line(general_part(learning.check)))
@@ -89,8 +90,11 @@ def teach(
     return {path: content for path, content in taught.items() if content != files[path]}
 
 
-def _skills(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {found[1]: path for path in sorted(files) if (found := _SKILL_FILE.fullmatch(path))}
+def _skills(files: Mapping[str, bytes], entry_file: str) -> dict[str, str]:
+    """Each skill's file, by its name. Of two with one name, the entry's neighbour counts."""
+    folder = PurePosixPath(entry_file).parent.parent
+    paths = sorted(files, key=lambda path: (PurePosixPath(path).parent.parent == folder, path))
+    return {found[1]: path for path in paths if (found := _SKILL_FILE.fullmatch(path))}
 
 
 def _taught(content: bytes, checks: list[str], leaks: Leaks, model: "Model | None") -> bytes:

@@ -1,11 +1,14 @@
 """Where a snapshot's files came from, and which of them leads the others."""
 
+import re
 from pathlib import Path, PurePosixPath
 
+from review_backtest.reviewers.agent import Agent
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.running.snapshot import Snapshot
 
 _PROSE = (".md", ".markdown", ".mdc", ".txt", ".rst", ".prompt", ".j2", "")
+_NO_INSTRUCTIONS = re.compile(r"(?i)\.|readme|licen[cs]e|requirements")
 
 
 def named_paths(root: Path, snapshot: Snapshot) -> dict[str, Path]:
@@ -28,27 +31,29 @@ def origins(root: Path, snapshot: Snapshot) -> dict[str, Path]:
 def entry_file(snapshot: Snapshot) -> str | None:
     """The file with the reviewer's main instructions: its skill, its prompt, or the likeliest."""
     skill, prompt = (str(snapshot.config.get(key) or "") for key in ("skill", "prompt"))
-    if staged_name(prompt) in snapshot.reading_matter:
-        return staged_name(prompt)
+    folders = snapshot.reviewer.skill_folders if isinstance(snapshot.reviewer, Agent) else ()
+    skills = [f"{folder}/{skill}/SKILL.md" for folder in folders]
+    for name in (*skills, f".claude/commands/{skill}.md", staged_name(prompt)):
+        if name in snapshot.reading_matter:
+            return name
     command = str(snapshot.config.get("run", ""))
     listed = [staged_name(name) for name in snapshot.reviewer.options.files]
 
     def fitness(path: PurePosixPath) -> tuple[object, ...]:
         is_skill = path.name.upper() == "SKILL.MD"
-        own_name = path.parent.name if is_skill else path.stem
         return (
-            own_name == skill,
             str(path) in command,
-            is_skill and own_name.startswith("review"),
+            is_skill and path.parent.name.startswith("review"),
             is_skill,
             bool(path.suffix),
-            path.stem.upper() != "README",
             -next((at for at, name in enumerate(listed) if path.is_relative_to(name)), len(listed)),
             -len(path.parts),
         )
 
-    paths = (
-        PurePosixPath(name) for name, text in snapshot.reading_matter.items() if b"\0" not in text
-    )
-    prose = [p for p in paths if p.suffix.lower() in _PROSE and not p.name.startswith(".")]
+    paths = [
+        PurePosixPath(name)
+        for name, content in snapshot.reading_matter.items()
+        if b"\0" not in content and not content.startswith(b"#!")
+    ]
+    prose = [p for p in paths if p.suffix.lower() in _PROSE and not _NO_INSTRUCTIONS.match(p.name)]
     return str(max(prose, key=fitness)) if prose else None

@@ -8,6 +8,7 @@ from review_backtest.errors import BacktestError, GitError, IncompleteError
 from review_backtest.history.repository import History
 from review_backtest.running.snapshot import take_snapshot
 from review_backtest.running.versions import Versions
+from review_backtest.templating import plural
 from review_backtest.workflows.bench import Bench
 from review_backtest.workflows.selection import Suite, load_suite
 
@@ -38,7 +39,8 @@ def bisect(bench: Bench, reviewer: str | None, number: int, good: str, bad: str)
     for commit, ref, wanted in ((first, good, len(TRIALS)), (last, bad, 0)):
         if (caught := search.hits(commit)) != wanted:
             raise BacktestError(
-                f"Case {number} does not reproduce: at {ref} it is caught {caught} times out of 3, "
+                f"Case {number} does not reproduce: at {ref} it is caught "
+                f"{plural(caught, 'time')} out of 3, "
                 f"and bisecting needs {wanted}. Choose another ref, or a steadier case. "
                 "Edits that are not committed do not count."
             )

@@ -1,7 +1,9 @@
 """`backtest gate`: evaluate a baseline and a candidate, and decide."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from review_backtest.analysis.gate import CONFIRMING_TRIALS, GateResult, decide
@@ -9,12 +11,15 @@ from review_backtest.analysis.rules import Rule, RuleError, rules_from
 from review_backtest.errors import BacktestError, GitError
 from review_backtest.project import Project
 from review_backtest.records import Run
+from review_backtest.reports.wording import case_list
 from review_backtest.running.runs import RunNotFoundError
 from review_backtest.running.snapshot import Snapshot, load_snapshot, take_snapshot
 from review_backtest.running.versions import Versions
-from review_backtest.workflows.bench import Bench
+from review_backtest.workflows.bench import Bench, Plan
 from review_backtest.workflows.publish import publish_gate, publish_run
 from review_backtest.workflows.selection import Suite
+
+log = logging.getLogger(__name__)
 
 # What it means that there is no baseline, as opposed to a fault in the command or the config.
 NO_BASELINE = (GitError, RunNotFoundError)
@@ -62,26 +67,33 @@ def run_again(
     bench: Bench, sides: Sides, suite: Suite, trials: range, numbers: Collection[int]
 ) -> tuple[Run, Run]:
     """The trials that confirm a transition of these cases."""
+    cases = case_list(sorted(numbers))
+    log.info("Confirming %s with %d more trials of both sides.", cases, CONFIRMING_TRIALS)
     more, few = range(trials.stop, trials.stop + CONFIRMING_TRIALS), suite.only(numbers)
     return bench.evaluate(sides.baseline, few, more), bench.evaluate(sides.candidate, few, more)
 
 
-def weigh(bench: Bench, sides: Sides, suite: Suite, trials: range) -> tuple[GateResult, Run, Run]:
-    """The verdict, with the baseline's run and the candidate's."""
-    rules = gate_rules(bench.project)
-    base = bench.evaluate(sides.baseline, suite, trials)
-    new = bench.evaluate(sides.candidate, suite, trials)
-    result = decide(
-        base, new, rules, lambda numbers: run_again(bench, sides, suite, trials, numbers)
-    )
-    result.baseline = f"{sides.baseline.name} at {sides.named} ({sides.baseline.version})"
-    result.candidate = f"{sides.candidate.name} ({sides.candidate.version})"
-    return result, base, new
+def plan_sides(bench: Bench, sides: Sides, suite: Suite, trials: range) -> list[Plan]:
+    """What each side still needs. It raises if either could not run, before any is paid for."""
+    candidate = bench.plan(sides.candidate, suite, trials)
+    if sides.baseline.version == sides.candidate.version:
+        return [candidate]
+    try:
+        return [bench.plan(sides.baseline, suite, trials), candidate]
+    except BacktestError as error:
+        raise RunNotFoundError(f"at {sides.named}, {error}") from None
 
 
 def gate(bench: Bench, sides: Sides, suite: Suite, trials: range) -> tuple[GateResult, Path]:
     """Weigh the candidate, and save the result and its run, which can be the next baseline."""
-    result, base, new = weigh(bench, sides, suite, trials)
+    log.info("Evaluating the baseline.")
+    base = bench.evaluate(sides.baseline, suite, trials)
+    log.info("Evaluating the candidate.")
+    new = bench.evaluate(sides.candidate, suite, trials)
+    rerun = partial(run_again, bench, sides, suite, trials)
+    result = decide(base, new, gate_rules(bench.project), rerun)
+    result.baseline = f"{sides.baseline.name} at {sides.named} ({sides.baseline.version})"
+    result.candidate = f"{sides.candidate.name} ({sides.candidate.version})"
     publish_run(bench.project, bench.history, new)
     result.run = new.id
     result.warnings += new.warnings

@@ -1,0 +1,196 @@
+"""`backtest improve`: teach a copy of the skill, keep what works, and test it on unseen cases."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from review_backtest.analysis.checks import Check
+from review_backtest.analysis.comparison import case_changes
+from review_backtest.analysis.gate import confirm, decide
+from review_backtest.analysis.improvement import (
+    Cycle,
+    Group,
+    Improvement,
+    conclude,
+    rules_for_cycles,
+)
+from review_backtest.errors import BacktestError, IncompleteError
+from review_backtest.learning.holdout import set_aside, without_theirs
+from review_backtest.learning.learningfile import Learning, Ledger
+from review_backtest.learning.learnings import draft_learnings
+from review_backtest.learning.seen import Exposure
+from review_backtest.learning.skill import perspectives_of, teach
+from review_backtest.records import Run
+from review_backtest.reports.wording import case_list
+from review_backtest.running.origins import entry_file, origins
+from review_backtest.running.snapshot import Snapshot
+from review_backtest.workflows.bench import Bench, Plan
+from review_backtest.workflows.gate import Sides, gate_rules, run_again
+from review_backtest.workflows.selection import Suite
+
+log = logging.getLogger(__name__)
+
+NOT_CONVERGING = "not converging"
+
+
+class Improver:
+    def __init__(self, bench: Bench, original: Snapshot, suite: Suite, trials: range) -> None:
+        if not (entry := entry_file(original)):
+            raise BacktestError(
+                f"reviewer '{original.name}' has no skill or prompt file to improve. Give it a "
+                "`skill`, or list its Markdown instructions under `files` in backtest/config.yaml."
+            )
+        if suite.faults:
+            raise IncompleteError(f"{min(suite.faults.values())} Correct or retire that case.")
+        self._bench, self._trials, self._entry = bench, trials, entry
+        self._rules = gate_rules(bench.project)
+        self._origins = origins(bench.project.root, original)
+        self.original = self.best = original
+        self._aside = set_aside(suite.cases)
+        prompt = {"its prompt": str(original.config.get("prompt", "")).encode()}
+        exposure = Exposure(original.reading_matter | prompt, bench.learnings)
+        ways = {c.number: exposure.seen(c, suite.answers[c.bug_commit]) for c in self._aside}
+        self._held_out = suite.only({number for number, way in ways.items() if not way})
+        self._learned = suite.only({case.number for case in suite.cases} - ways.keys())
+        self.result = Improvement(
+            reviewer=original.name,
+            learned_cases=_bugs(self._learned),
+            held_out_cases=_bugs(self._held_out),
+            seen_cases={number: way for number, way in ways.items() if way},
+        )
+        if not self.result.learned_cases:
+            raise BacktestError(
+                "every bug case is held out, so there is none to learn from. "
+                "Take `Holdout: yes` off some, or add cases."
+            )
+
+    def plans(self, cycles: int) -> list[Plan]:
+        """The most that it can take, without the trials that confirm a change."""
+        copy = self.original.edited({self._entry: b"a version that no review is stored for"})
+        stages = [
+            (self.original, self._learned, "as it is"),
+            *((copy, self._learned, f"cycle {number + 1}") for number in range(cycles)),
+            (self.original, self._held_out, "held out, before"),
+            (copy, self._held_out, "held out, after"),
+        ]
+        return [
+            replace(self._bench.plan(snapshot, suite, self._trials), version=label)
+            for snapshot, suite, label in stages
+            if suite.cases
+        ]
+
+    def improve(self, cycles: int) -> Improvement:
+        result = self.result
+        try:
+            self._learn(cycles)
+            if self.best is self.original:
+                result.conclusion = "No change was kept, so the held-out cases were not used."
+            else:
+                if result.held_out_cases:
+                    log.info("Testing on the held-out cases.")
+                    runs = [self._evaluate(x, self._held_out) for x in (self.original, self.best)]
+                    result.held_out = Group.of(*runs)
+                result.conclusion = conclude(result.held_out)
+        except IncompleteError as error:
+            result.complete, result.stopped = False, f"incomplete: {error}"
+            result.conclusion = "The held-out gain is not shown, as the run is incomplete."
+        result.spent = self._bench.budget.spent
+        return result
+
+    def _learn(self, cycles: int) -> None:
+        result = self.result
+        start = run = self._evaluate(self.original, self._learned)
+        self._rules = rules_for_cycles(self._rules, start)
+        result.learned = Group.of(start, start)
+        for number in range(1, cycles + 1):
+            if not (red := [case.number for case in run.cases if case.hit_rate == 0]):
+                result.stopped = "no learned case is missed in every trial"
+                return
+            learnings = self._new_learnings(run)
+            if not (aimed_at := [n for n in red if any(x.case == n for x in learnings)]):
+                cause = f"there is no new general check for {case_list(red)}"
+                result.stopped = cause if result.cycles else f"{NOT_CONVERGING}: {cause}"
+                return
+            log.info("Cycle %d aims at %s.", number, case_list(aimed_at))
+            copy = self._taught(learnings, run)
+            after = self._evaluate(copy, self._learned)
+            cycle = Cycle(number=number, aimed_at=aimed_at)
+            self._weigh(cycle, copy, after, start, run)
+            result.cycles.append(cycle)
+            if not cycle.kept:
+                result.stopped = f"{NOT_CONVERGING}: {cycle.reason}"
+                return
+            self.best, run, result.learned = copy, after, Group.of(start, after)
+        result.stopped = f"--cycles {cycles} was reached"
+
+    def _new_learnings(self, run: Run) -> list[Learning]:
+        """From learnings.md where it has them. A case that was aimed at before gets a new one."""
+        bench, files = self._bench, self.best.reading_matter
+        tried = {number for cycle in self.result.cycles for number in cycle.aimed_at}
+        barred = [*self._aside, *(case for case in run.cases if case.number in tried)]
+        known = without_theirs(bench.learnings, barred)
+        checklists = perspectives_of(files, self._entry)
+        ledger, cases = Ledger(known), {case.number: case for case in run.cases}
+        learnings = [
+            replace(each, case=draft.case)
+            for draft in draft_learnings(bench.history, run, bench.judge, checklists, known)
+            for each in ledger.of_case(cases[draft.case or 0]) or [draft]
+        ]
+        secrets = [*run.cases, *self._aside]
+        return [x for x in learnings if teach(files, self._entry, [x], secrets, None)]
+
+    def _taught(self, learnings: list[Learning], run: Run) -> Snapshot:
+        files, secrets = self.best.reading_matter, [*run.cases, *self._aside]
+        changed = teach(files, self._entry, learnings, secrets, self._bench.judge)
+        # A file that is linked in under two names changes under both.
+        real = {self._origins[name]: content for name, content in changed.items()}
+        return self.best.edited(
+            {n: real[path] for n, path in self._origins.items() if path in real}
+        )
+
+    def _weigh(self, cycle: Cycle, copy: Snapshot, after: Run, start: Run, last: Run) -> None:
+        changes = case_changes(last, after)
+        fixed = [c for c in changes if c.transition == "fixed" and c.number in cycle.aimed_at]
+        if not fixed:
+            cycle.reason = "no miss that the cycle aimed at turned from red to green"
+            return
+        confirm(fixed, *self._again(self.best, copy, [change.number for change in fixed]))
+        cycle.gained = [change.number for change in fixed if change.transition == "fixed"]
+        if not cycle.gained:
+            cycle.reason = f"the gain on {case_list([c.number for c in fixed])} did not reproduce"
+            return
+        # Against the original too, or noise and cost could creep up a little in each cycle.
+        for base, run in ((self.best, last), (self.original, start)):
+            gate = decide(run, after, self._rules, partial(self._again, base, copy))
+            cycle.checks = gate.checks
+            if gate.verdict != "STABLE":
+                blocked = (_told(check) for check in gate.checks if check.status == "BLOCK")
+                cycle.reason = f"the gate is {gate.verdict}, by {' and '.join(blocked)}"
+                return
+        cycle.kept = True
+        cycle.reason = f"the gain on {case_list(cycle.gained)} reproduced, and the gate is STABLE"
+
+    def _again(self, base: Snapshot, copy: Snapshot, numbers: Collection[int]) -> tuple[Run, Run]:
+        runs = run_again(self._bench, Sides(base, copy, ""), self._learned, self._trials, numbers)
+        return _whole(runs[0]), _whole(runs[1])
+
+    def _evaluate(self, snapshot: Snapshot, suite: Suite) -> Run:
+        return _whole(self._bench.evaluate(snapshot, suite, self._trials))
+
+
+def _whole(run: Run) -> Run:
+    """A failure is not a miss, so nothing is decided on a run that has one."""
+    errors = (f"Case {c.number}: {t.error}" for c in run.cases for t in c.trials if t.error)
+    if cause := run.stopped or next(errors, None):
+        raise IncompleteError(cause)
+    return run
+
+
+def _bugs(suite: Suite) -> list[int]:
+    return [case.number for case in suite.cases if case.kind == "bug"]
+
+
+def _told(check: Check) -> str:
+    detail = check.note if check.metric == "regressions" else f"{check.baseline} to {check.value}"
+    return f"{check.metric} ({detail})"

@@ -1,0 +1,157 @@
+"""`compare`, `gate` and `drift`, with a reviewer that follows its skill."""
+
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from helpers import Repo
+from skilled import SKILL, SkilledSite
+
+
+@pytest.fixture
+def shop(tmp_path):
+    site = SkilledSite(tmp_path / "shop", cases=2)
+    site.teach("ledger", "invoice")
+    return site
+
+
+def transitions(result):
+    return [case["transition"] for case in result["cases"]]
+
+
+def test_compare_takes_ids_and_paths_and_exits_0(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=6)
+    shop.teach("style")
+    first = shop.json("run")["id"]
+    shop.teach(*shop.bugs)
+    second = shop.json("run")["id"]
+    better = shop.json("compare", first, f"backtest/results/{second}.json")
+    assert (better["verdict"], transitions(better)) == ("BETTER", ["fixed"] * 6)
+    shown = shop.cli("compare", second, first).stdout
+    assert "Verdict  WORSE" in shown
+    assert "100% to 0% on 6 cases: -100 points" in shown
+    assert shop.json("compare", first, first)["verdict"] == "NO_CLEAR_CHANGE"
+    assert second in shop.cli("compare", first, "typo", code=2).stderr
+
+
+def test_a_harmless_edit_is_stable_and_is_paid_for_once(shop):
+    shop.teach("ledger", "invoice", "style", message=None)
+    result = shop.json("gate", "--base", "HEAD")
+    assert (result["verdict"], transitions(result)) == ("STABLE", ["stable"] * 2)
+    assert len(shop.calls) == 12
+    shown = shop.cli("gate", "--base", "main").stdout
+    assert "Not evaluated: cost" in shown
+    assert len(shop.calls) == 12
+
+
+def test_a_lost_case_blocks_and_is_reported(shop, tmp_path):
+    shop.teach("ledger")
+    junit, summary = tmp_path / "out" / "junit.xml", tmp_path / "summary.md"
+    summary.write_text("An earlier step.\n")
+    result = shop.json("gate", "--base", "HEAD~1", "--junit", junit, "--summary", summary, code=1)
+    assert (result["verdict"], transitions(result)) == ("UNSTABLE", ["stable", "regression"])
+    assert (shop.calls.count("ledger"), shop.calls.count("invoice")) == (6, 12)
+    failed = ElementTree.parse(junit).findall(".//testcase[failure]")
+    assert "Case 2: Leaky invoice" in [case.get("name") for case in failed]
+    assert summary.read_text().startswith("An earlier step.\n\n## Backtest gate: UNSTABLE")
+
+
+def test_a_loss_that_does_not_reproduce_passes(shop):
+    shop.behave(catches="name in skill or call > 3")
+    shop.teach("ledger", "invoice")
+    shop.teach("ledger")
+    result = shop.json("gate", "--base", "HEAD~1")
+    assert (result["verdict"], transitions(result)) == ("STABLE", ["stable", "flaky"])
+
+
+def test_a_baseline_is_run_again_from_its_snapshot_without_git(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=1, in_git=False)
+    shop.teach("ledger")
+    baseline = shop.json("run")["id"]
+    shop.behave(catches="False")
+    assert transitions(shop.json("gate", "--baseline", baseline, code=1)) == ["regression"]
+    assert "not in a git repository" in shop.json("gate", "--base", "main", code=3)["reason"]
+    shutil.rmtree(shop.project.snapshots)
+    assert shop.json("gate", "--baseline", baseline, code=3)["verdict"] == "BASELINE_UNAVAILABLE"
+
+
+@pytest.mark.parametrize("named", [("--base", "nowhere"), ("--baseline", "nowhere")])
+def test_no_baseline(shop, named):
+    result = shop.json("gate", *named, code=3)
+    assert result["verdict"] == "BASELINE_UNAVAILABLE"
+    assert "nowhere" in result["reason"]
+    assert not shop.calls
+
+
+def test_a_baseline_whose_program_is_gone_is_unavailable(shop):
+    working = shop.read("backtest/config.yaml")
+    shop.configure(reviewers={"team": {"kind": "command", "run": "no-such-reviewer"}})
+    shop.own.commit("Use another program")
+    shop.write({"backtest/config.yaml": working})
+    assert shop.json("gate", "--base", "HEAD", code=3)["verdict"] == "BASELINE_UNAVAILABLE"
+
+
+def test_errors_on_either_side_never_pass(shop):
+    shop.teach("crash")
+    result = shop.json("gate", "--base", "HEAD~1", "--trials", 1, code=3)
+    assert (result["verdict"], transitions(result)) == ("INCOMPLETE", ["unevaluated"] * 2)
+    shop.teach("ledger", "invoice")
+    shown = shop.cli("gate", "--base", "HEAD~1", "--trials", 1, code=3).stdout
+    assert "BASELINE_UNAVAILABLE" in shown
+    assert "the reviewer crashed" in shown
+
+
+def test_bad_input_and_a_dry_run_review_nothing(shop):
+    shop.teach("ledger", message=None)
+    assert shop.json("gate", "--base", "HEAD", "--dry-run")["reviews"] == 12
+    assert "either" in shop.cli("gate", code=2).stderr
+    shop.use_skill(SKILL, [".claude/skills"], gate={"metrics": {"recall": {"min": "high"}}})
+    assert "config.yaml:11: 'high'" in shop.cli("gate", "--base", "HEAD", code=2).stderr
+    assert not shop.calls
+
+
+@pytest.mark.parametrize("how", ["linked", "nested", "named"])
+def test_a_skill_in_a_repository_of_its_own(tmp_path, how):
+    shop = SkilledSite(tmp_path / "shop", cases=1, in_git=how == "nested")
+    place = (shop.root / SKILL).parent
+    skills = Repo(place if how == "nested" else tmp_path / "skills")
+    if how == "linked":
+        place.parent.mkdir(parents=True)
+        place.symlink_to(skills.root)
+    if how == "named":
+        shop.use_skill("outside/SKILL.md", ["../skills/SKILL.md"])
+    good = skills.commit("Begin", {"SKILL.md": "Check the ledger.\n", "notes.md": "Gone later."})
+    bad = skills.commit("Shorten", {"SKILL.md": "Check.\n", "notes.md": None})
+    assert transitions(shop.json("gate", "--base", good, code=1)) == ["regression"]
+    assert shop.json("bisect", 1, "--good", good)["commit"] == bad
+    assert len(shop.calls) == 12
+
+
+def test_an_ignored_file_is_the_same_on_both_sides(shop):
+    shop.write({".claude/skills/.gitignore": "local.md\n", ".claude/skills/local.md": "Mine."})
+    shop.own.commit("Ignore local notes")
+    assert len(shop.json("gate", "--base", "HEAD", "--dry-run")["plans"]) == 1
+
+
+def test_drift_sees_a_change_behind_the_same_files_only_with_fresh(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=4)
+    assert "backtest run" in shop.cli("drift", code=2).stderr
+    provider = tmp_path / "provider-changed"
+    changed = f"pathlib.Path({str(provider)!r}).exists()"
+    shop.behave(catches=f"not {changed}", rambles=changed)
+    shop.teach("style")
+    shop.cli("run", "--trials", 2)
+    shop.cli("run", "--trials", 2, "--fresh")
+    provider.touch()
+    shop.cli("run", "--trials", 2)
+    steady = shop.json("drift", "--window", 50)
+    assert {"ran_at", "total_anomalies"} <= steady.keys()
+    assert (steady["window"], steady["reviews"]) == (50, 16)
+    findings = {"mean": 1, "stdev": 0, "anomalies_z": [], "anomalies_iqr": []}
+    assert findings.items() <= steady["dimensions"]["findings"].items()
+    shop.cli("run", "--trials", 2, "--fresh")
+    shown = shop.cli("drift", code=1).stdout
+    assert "findings shifted from 1 to 3" in shown
+    assert "recall fell from 100% to 0%" in shown
+    assert len(shop.calls) == 24

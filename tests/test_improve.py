@@ -1,0 +1,189 @@
+"""`backtest improve`, with a reviewer that follows its skill."""
+
+import random
+import subprocess
+
+import pytest
+
+from review_backtest.learning.holdout import set_aside, without_theirs
+from review_backtest.learning.learningfile import Learning, case_key
+from review_backtest.records import CaseResult
+from review_backtest.reports.patch import unified_patch
+from skilled import NAMES, SKILL, SkilledSite
+
+UNDERSTANDS = "'must be released' in skill"  # the general rule finds every leak
+MEMORISES = "f'close_{name}' in skill"  # only a call that the skill names is ever looked for
+
+
+def make(tmp_path, catches, cases=2, holdout=("invoice",), **behaviour):
+    shop = SkilledSite(tmp_path / "shop", cases, holdout)
+    shop.behave(catches, **behaviour)
+    shop.teach("style")
+    return shop
+
+
+def recalls(group):
+    return group["before"]["recall"], group["after"]["recall"]
+
+
+def test_a_real_gain_is_kept_and_shown_on_the_held_out_cases(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS, cases=7, holdout=NAMES[1:7])
+    before = shop.read(SKILL)
+    result = shop.json("improve", "--trials", 1)
+    assert [(cycle["kept"], cycle["gained"]) for cycle in result["cycles"]] == [(True, [1])]
+    assert recalls(result["learned"]) == recalls(result["held_out"]) == (0, 1)
+    assert result["held_out"]["gain_shown"]
+    assert shop.calls == ["ledger"] * 8 + NAMES[1:7] * 2  # the held-out ones once a side, and last
+    assert not any(
+        word in result["patch"] for word in [*NAMES[1:7], shop.bugs["ledger"][:7], "Leaky"]
+    )
+    assert shop.read(SKILL) == before
+
+    shown = shop.cli("improve", "--trials", 1).stdout
+    assert "The gain holds on the held-out cases" in shown
+    assert "0% (0% to 39%)" in shown
+    subprocess.run(["git", "apply"], input=shown.encode(), cwd=shop.root, check=True)
+    assert "must be released" in shop.read(SKILL)
+    assert len(shop.calls) == 20
+
+
+def test_a_memorised_answer_is_exposed(tmp_path):
+    shop = make(tmp_path, MEMORISES)
+    shop.cli("run")
+    result = shop.json("improve")
+    assert (recalls(result["learned"]), recalls(result["held_out"])) == ((0, 1), (0, 0))
+    assert not result["held_out"]["gain_shown"]
+    assert "The held-out gain is not shown: recall did not move" in shop.cli("improve").stdout
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"),
+    [
+        ({"catches": UNDERSTANDS, "rambles": UNDERSTANDS}, "UNSTABLE, by noise (0 to 3)"),
+        ({"catches": f"{UNDERSTANDS} and call <= 4"}, "did not reproduce"),
+        ({"catches": "False"}, "no miss that the cycle aimed at turned"),
+    ],
+)
+def test_a_noisy_lucky_or_useless_change_is_rejected(tmp_path, behaviour, reason):
+    shop = make(tmp_path, **behaviour)
+    shown = shop.cli("improve", "--apply").stdout
+    assert "Stopped: not converging" in shown
+    assert reason in shown
+    assert "invoice" not in shop.calls
+    assert not shop.own.git("status", "--porcelain")
+
+
+def test_a_change_that_loses_another_case_is_rejected(tmp_path):
+    shop = make(tmp_path, f"({UNDERSTANDS}) == (name == 'ledger')", cases=3)
+    result = shop.json("improve", "--trials", 1)
+    assert "regressions (Case 3)" in result["stopped"]
+    assert not result["patch"]
+
+
+def test_learnings_of_cases_held_out_by_hash_are_withheld(tmp_path):
+    shop = make(tmp_path, MEMORISES, cases=3, holdout=())
+    shop.cli("run")
+    edited = shop.read("backtest/learnings.md").replace("Look for paths", "Hunt for paths")
+    assert all(f"close_{name}" in edited for name in shop.bugs)
+    shop.write({"backtest/learnings.md": edited})
+    result = shop.json("improve", "--trials", 1)
+    (held_out,) = result["held_out_cases"]
+    assert [f"close_{name}" in result["patch"] for name in shop.bugs] == [
+        n != held_out for n in (1, 2, 3)
+    ]
+    assert "Hunt for paths" in result["patch"]
+    assert recalls(result["held_out"]) == (0, 0)
+
+
+def test_a_case_that_the_skill_has_seen_is_not_held_out(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS)
+    shop.teach(f"commits like {shop.bugs['invoice'][:9]}")
+    shown = shop.cli("improve", "--trials", 1).stdout
+    assert "Case 2 does not count as held out" in shown
+    assert "not shown: no case could be held out" in shown
+
+
+def test_apply_keeps_every_byte_of_a_plain_prompt_file(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS)
+    old = "\ufeff# レビュー\r\n\r\n- Check style.".encode()
+    shop.write({"prompts/README.md": "About.\n", "prompts/review.md": old})
+    shop.use_skill("prompts/review.md", ["prompts"])
+    assert shop.json("improve", "--apply", "--trials", 1)["applied"]
+    new = (shop.root / "prompts/review.md").read_bytes()
+    assert new.startswith(old + b"\r\n")
+    assert b"\n" not in new.replace(b"\r\n", b"")
+    before = len(shop.calls)
+    assert shop.json("run")["summary"]["recall"] == 1
+    assert len(shop.calls) == before  # it is the very version that was tested
+
+
+def test_apply_leaves_a_skill_that_was_edited_meanwhile(tmp_path):
+    edit = f"pathlib.Path({str(tmp_path / 'shop' / SKILL)!r}).write_text('Mine.')"
+    shop = make(tmp_path, f"{edit} and {UNDERSTANDS}")
+    assert "edited meanwhile" in shop.cli("improve", "--apply", "--trials", 1, code=2).stderr
+    assert shop.read(SKILL) == "Mine."
+    assert list(shop.project.results.glob("improve/*.patch"))
+
+
+def test_an_error_or_the_budget_ends_it_unapplied(tmp_path):
+    shop = make(tmp_path, f"{UNDERSTANDS} and (name == 'ledger' or sys.exit('out of order'))")
+    result = shop.json("improve", "--apply", "--trials", 1, code=3)
+    assert "out of order" in result["stopped"]
+    assert (bool(result["patch"]), result["applied"], result["held_out"]) == (True, False, None)
+    shop.teach("names")
+    before = len(shop.calls)
+    assert "--max-cost" in shop.json("improve", "--max-cost", 0, code=3)["stopped"]
+    assert len(shop.calls) == before
+
+
+def test_a_dry_run_and_refusals_review_nothing(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS)
+    assert shop.json("improve", "--dry-run", "--cycles", 2)["reviews"] == 3 * 3 + 2 * 3
+    assert "no skill or prompt file" in shop.cli("improve", "--reviewer", "ruff", code=2).stderr
+    cases = shop.read("backtest/test-cases.md")
+    shop.write(
+        {"backtest/test-cases.md": cases.replace("ledger\n", "ledger\n- **Holdout**: yes\n")}
+    )
+    assert "none to learn from" in shop.cli("improve", code=2).stderr
+    assert not shop.calls
+
+
+def case(number, bug=None, fix=None, **fields):
+    return CaseResult(number=number, bug_commit=f"{bug or number:040x}", fix_commit=fix, **fields)
+
+
+def test_a_third_is_set_aside_whatever_the_order():
+    cases = [case(number) for number in range(1, 31)]
+    aside = set_aside(cases)
+    assert len(aside) == 10
+    assert set_aside(cases[::-1]) == aside[::-1]
+
+
+def test_cases_that_share_a_commit_are_set_aside_together():
+    cases = [case(1, holdout=True), case(2, bug=1, fix="f"), case(3, fix="f"), case(4)]
+    assert [each.number for each in set_aside(cases)] == [1, 2, 3]
+
+
+def test_a_learning_that_a_held_out_case_had_a_part_in_is_withheld():
+    held, other = case(1), case(2)
+    own = Learning("own", case=1, keys=(case_key(other),))  # numbered before a renumbering
+    shared = Learning("shared", keys=(case_key(other), case_key(held)))
+    assert without_theirs([own, shared, Learning("typed", case=1)], [held]) == [own]
+
+
+@pytest.mark.parametrize("program", [["git", "apply"], ["patch", "-p1"]])
+def test_patches_apply(tmp_path, program):
+    rng = random.Random(1)
+    pieces = [b"a", b"- b", b"--- c", b"", b"\xff\x0c", "é".encode()]
+    patch, wanted = b"", {}
+    for number in range(30):
+        name, end = (
+            rng.choice(["plain", "a b", "日本"]) + f"{number}.md",
+            rng.choice([b"\n", b"\r\n"]),
+        )
+        old = end.join([b"top", *rng.choices(pieces, k=rng.randrange(9))]) + rng.choice([b"", end])
+        wanted[name] = rng.choice([old + end + b"new" + end, b"new" + end + old])
+        (tmp_path / name).write_bytes(old)
+        patch += unified_patch(name, old, wanted[name])
+    subprocess.run(program, input=patch, cwd=tmp_path, check=True)
+    assert {name: (tmp_path / name).read_bytes() for name in wanted} == wanted

@@ -175,7 +175,7 @@ def test_a_label_that_was_not_saved_says_why(site, page, address):
     page.goto(f"{address}runs/{RUN.id}#case-1")
     site.write({"backtest/labels.yaml": "oops"})
     page.locator("#case-1").get_by_role("button", name="Unvalidated").click()
-    expect(page.locator("#case-1")).to_contain_text("Not saved. backtest/labels.yaml:1")
+    expect(page.locator("#case-1")).to_contain_text("Not saved. backtest/labels.yaml: should be")
 
 
 def test_markup_stays_text_on_the_server(site, page, address):

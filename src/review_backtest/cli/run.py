@@ -15,7 +15,9 @@ from review_backtest.cli.reviewing import (
 )
 from review_backtest.cli.summary import show_problems, show_ranking, show_run
 from review_backtest.errors import EXIT_INCOMPLETE
+from review_backtest.files import shown
 from review_backtest.markdown import one_line
+from review_backtest.project import Project
 from review_backtest.records import Run
 from review_backtest.reports.wording import duration
 from review_backtest.running.runs import latest_run
@@ -23,6 +25,7 @@ from review_backtest.running.snapshot import take_snapshot
 from review_backtest.templating import dollars, plural
 from review_backtest.workflows.backtest import backtest, choose_cases, try_one_first
 from review_backtest.workflows.bench import Bench
+from review_backtest.workflows.publish import publish_ranking
 
 
 @click.command("run")
@@ -86,14 +89,20 @@ def command(
         show_problems(finished.run)
         if not as_json:
             show_run(project, finished, with_cases=len(snapshots) == 1)
-    _conclude(runs, as_json)
+    _conclude(project, runs, as_json)
 
 
-def _conclude(runs: list[Run], as_json: bool) -> None:
-    if as_json:
-        print_json({"ranking": rank(runs), "runs": runs} if len(runs) > 1 else runs[0])
-    elif len(runs) > 1:
-        show_ranking(runs, rank(runs))
+def _conclude(project: Project, runs: list[Run], as_json: bool) -> None:
+    if len(runs) > 1:
+        places = rank(runs)
+        page = publish_ranking(project, places, runs)
+        if as_json:
+            print_json({"ranking": places, "runs": runs})
+        else:
+            show_ranking(runs, places)
+            say(f"Side by side: {shown(page)}")
+    elif as_json:
+        print_json(runs[0])
     if any(run.summary.errors or run.stopped for run in runs):
         sys.exit(EXIT_INCOMPLETE)
 

@@ -1,10 +1,11 @@
 """Writing into `backtest/results/`: records, and the reports that are drawn from them."""
 
+from collections.abc import Sequence
 from datetime import date
 from itertools import islice
 from pathlib import Path
 
-from review_backtest.analysis.comparison import Comparison
+from review_backtest.analysis.comparison import Comparison, Place
 from review_backtest.analysis.gate import GateResult
 from review_backtest.analysis.metrics import change_since
 from review_backtest.analysis.recommendations import recommend
@@ -15,7 +16,7 @@ from review_backtest.history.repository import History
 from review_backtest.project import Project
 from review_backtest.records import Run
 from review_backtest.reports.decisions import gate_junit, gate_markdown
-from review_backtest.reports.pages import comparison_page, gate_page, run_page
+from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
 from review_backtest.running.runs import free_name, past_runs
 
@@ -47,6 +48,12 @@ def publish_run(project: Project, history: History, run: Run) -> None:
 def publish_comparison(project: Project, comparison: Comparison, base: Run, new: Run) -> Path:
     page = project.results / "compare" / f"{digest(base.id, new.id)}.html"
     write_atomic(page, comparison_page(comparison, base, new, project.templates))
+    return page
+
+
+def publish_ranking(project: Project, places: Sequence[Place], runs: Sequence[Run]) -> Path:
+    page = project.results / "ranking" / f"{runs[0].id}.html"
+    write_atomic(page, ranking_page(places, runs, project.templates))
     return page
 
 

@@ -16,3 +16,9 @@ def own_environment(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path / "shop")
+
+
+@pytest.fixture(scope="session")
+def machine_environment():
+    """The variables from before they were wiped, which pip needs to find its index."""
+    return dict(os.environ)

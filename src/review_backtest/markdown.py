@@ -34,6 +34,11 @@ def escape_cell(text: str) -> str:
     return re.sub(r"(?<!\\)\|", r"\\|", escape(text))
 
 
+def code(text: str) -> str:
+    """A path or a name, as a code span where that can hold it."""
+    return escape(text if "`" in text else f"`{one_line(text, 500)}`")
+
+
 def unescape(line: str) -> str:
     """The text that one line of Markdown shows: the reverse of `escape`."""
     return _ESCAPE_OR_CODE.sub(lambda m: m[1] or m[0], line)

@@ -48,6 +48,7 @@ def environment(overrides: Path | None = None) -> jinja2.Environment:
     )
     env.filters.update(
         md=markdown.escape,
+        code=markdown.code,
         cell=markdown.escape_cell,
         fenced=markdown.fenced,
         one_line=markdown.one_line,

@@ -31,7 +31,8 @@ def command(ctx: click.Context, folder: str, as_json: bool) -> None:
         run.command.invoke(inner)
     option = "" if where == "." else f"-C {shlex.quote(where)} "
     say(
-        f"\nOpen the .html file to see why each verdict fell as it did, or try `backtest {option}cases`.",
+        "\nOpen the .html file to see why each verdict fell as it did, "
+        f"or try `backtest {option}cases`.",
         err=True,
     )
     say("For your own repository, start with `backtest init URL` in an empty folder.", err=True)

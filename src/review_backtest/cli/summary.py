@@ -111,7 +111,8 @@ def _figures(run: Run) -> list[tuple[str, str]]:
         lines.append(("Cut", f"knowledge-base entries that name {wording.case_list(cut)}"))
     if run.trials > 1:
         flaky = wording.case_list(s.flaky_cases) if s.flaky_cases else "none"
-        shares = f"pass@{run.trials} {percent(s.pass_at_k)}, reliable@{run.trials} {percent(s.reliable_at_k)}"
+        shares = f"pass@{run.trials} {percent(s.pass_at_k)}, "
+        shares += f"reliable@{run.trials} {percent(s.reliable_at_k)}"
         lines.append(("Trials", f"{shares}; flaky: {flaky}"))
     if s.additional_findings:
         rate = (

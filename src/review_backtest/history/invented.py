@@ -25,6 +25,7 @@ def build_history(folder: Path, commits: Sequence[Mapping[str, Any]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     git(folder, "init", "-q", "--template=", "--initial-branch=main")
     git_bytes(folder, "fast-import", "--quiet", stdin="\n".join(stream).encode())
+    git(folder, "config", "remote.origin.url", "https://example.org/parcel.git")  # for its name
     git(folder, "reset", "-q", "--hard")
 
 

@@ -58,8 +58,8 @@ class Client:
             TypeError,
         ):  # the SDK hands on any reply with status 200
             raise ModelError("the server's reply is not a completion. Check base_url") from None
-        tokens = (tally.prompt_tokens, tally.completion_tokens) if tally else (None, None)
-        usage = priced(config, *tokens, reply.model)
+        tokens = [getattr(tally, name, None) for name in ("prompt_tokens", "completion_tokens")]
+        usage = priced(config, tokens[0], tokens[1], reply.model)
         if choice.message.refusal or choice.finish_reason == "content_filter":
             raise ModelError("the model refused to answer", usage)
         if choice.finish_reason == "length":

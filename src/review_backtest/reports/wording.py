@@ -8,7 +8,9 @@ from review_backtest.templating import dollars, percent, plural
 
 _ISOLATION = {
     "bubblewrap": "sealed stage in bubblewrap; the cases, reviews and clone were hidden",
-    "sealed stage": "sealed stage, no sandbox; a reviewer that searched the disk could find the answers",
+    "sealed stage": (
+        "sealed stage, no sandbox; a reviewer that searched the disk could find the answers"
+    ),
     None: "not needed; the reviewer ran nothing in a checkout",
 }
 
@@ -28,6 +30,12 @@ def duration(seconds: float | None) -> str:
 def case_list(numbers: list[int], most: int = 20) -> str:
     more = f" and {len(numbers) - most} more" if len(numbers) > most else ""
     return f"Case{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
+
+
+def run_on(text: str) -> str:
+    """A finding on one line, with a full stop after a title that has none."""
+    title, _, body = text.partition("\n")
+    return f"{title}{'.' * title[-1:].isalnum()} {body}" if body[:1].isupper() else text
 
 
 def detected(run: Run) -> str:

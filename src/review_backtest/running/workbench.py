@@ -104,7 +104,7 @@ class Workbench:
 
 
 def _written(stage: Stage) -> dict[Path, str]:
-    """The files in the stage's `reviews/` and in any where the reviewer starts, with their names."""
+    """The files in the stage's `reviews/` and in any where the reviewer starts, with names."""
     folders = dict.fromkeys(
         place / "reviews" for place in (stage.root, stage.start, stage.workspace)
     )

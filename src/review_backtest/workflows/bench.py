@@ -69,6 +69,8 @@ class Bench:
         self.judge = open_judge(project, self.budget)
         if judge_all and not self.judge:
             raise BacktestError("--judge-all needs a judge. Add `judge:` to backtest/config.yaml.")
+        if max_cost is not None and project.config.judge and project.config.judge.lacks_prices:
+            log.warning("--max-cost cannot count the judge. Give it input_price and output_price.")
         # Read now, so that a fault in either file shows before anything is paid for.
         self.labels = Labels.read(project.labels_file)
         self.learnings = read_learnings(project.learnings_file)
@@ -139,7 +141,7 @@ class Bench:
             selection=suite.selection,
             stopped=scheduler.stopped and Scrubber(self.project, snapshot)(scheduler.stopped),
             spent=self.budget.spent and self.budget.spent - spent_before,
-            judge=self.judge and self.judge.use(),
+            judge=self.judge.use() if self.judge else None,
             summary=summarise(cases),
             skipped=suite.skipped,
             cases=cases,

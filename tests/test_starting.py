@@ -1,0 +1,70 @@
+"""`init` and `demo`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import Repo
+from lending import outcomes, plant
+
+CHECKOUT = Path(__file__).parent.parent
+
+
+def test_the_demo_shows_each_outcome_and_both_forward_verdicts(site):
+    record = site.json("demo", "sample")
+    findings = [f for case in record["cases"] for f in case["trials"][0]["findings"]]
+    assert {"detected", "partial", "missed"} <= set(outcomes(record))
+    assert {"validated", "unvalidated"} <= {finding["forward"] for finding in findings}
+    assert outcomes(site.json("demo", "sample")) == outcomes(record)
+
+
+def test_the_demo_leaves_another_project_alone(site):
+    plant(site)
+    assert "another project" in site.cli("demo", ".", code=2).stderr
+
+
+@pytest.mark.parametrize("how", [Path.as_uri, str])
+def test_init_from_a_url_or_a_path(site, tmp_path, how):
+    bug, _ = plant(site)
+    source, site.root = site.repo.root, tmp_path / "fresh"
+    site.root.mkdir()
+    assert "backtest mine" in site.cli("init", how(source)).stdout
+    assert site.history.resolve(bug[:8]) == bug
+    site.write({"backtest/test-cases.md": "mine"})
+    site.cli("init", how(source))
+    assert site.read("backtest/test-cases.md") == "mine"
+
+
+def test_init_names_a_source_that_is_no_repository(site, tmp_path):
+    site.root = tmp_path / "fresh"
+    site.root.mkdir()
+    assert "no git repository" in site.cli("init", tmp_path / "gone", code=2).stderr
+    assert "could not clone" in site.cli("init", (tmp_path / "gone").as_uri(), code=2).stderr
+
+
+@pytest.mark.programs
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_works_when_installed(tmp_path, source, machine_environment):
+    def run(*argv, **options):
+        done = subprocess.run(argv, capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    listed = run("git", "ls-files", "-z", "src", "pyproject.toml", "README.md", cwd=CHECKOUT)
+    copy = Repo(tmp_path / "copy")
+    copy.commit("Copy", {name: (CHECKOUT / name).read_bytes() for name in listed.split("\0")[:-1]})
+    pip = [sys.executable, "-m", "pip", "-q"]
+    wanted = f"git+{copy.root.as_uri()}"
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "-w", tmp_path, copy.root, env=machine_environment)
+        wanted = next(tmp_path.glob("*.whl"))
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    programs = tmp_path / "venv/bin"
+    install = ["--python", programs / "python", "install", "--no-compile", wanted]
+    run(*pip, *install, env=machine_environment)
+    record = json.loads(run(programs / "backtest", "demo", "--json", cwd=tmp_path))
+    assert record["summary"]["detected"] > 0
+    assert record["summary"]["errors"] == 0

@@ -4,9 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from review_backtest.findings.reader import read_review
-
 from review_backtest.cases.casefile import read_cases
+from review_backtest.findings.reader import read_review
 from review_backtest.history.clone import Clone
 from review_backtest.history.repository import History
 from review_backtest.records import CaseResult, ScoredFinding, Trial

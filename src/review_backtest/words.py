@@ -8,7 +8,8 @@ from functools import lru_cache
 import snowballstemmer
 
 _LOWER = "a-zß-öø-\u024f\u0370-\u052f"  # with Greek and Cyrillic, in either case
-_WORD = re.compile(rf"[A-Z]+(?![{_LOWER}])|[A-ZÀ-ÖØ-Þ]?[{_LOWER}]+|\d+")
+# The first choice keeps `URLs` and the letters of `IPv6` whole.
+_WORD = re.compile(rf"[A-Z]+[sv]?(?![{_LOWER}])|[A-ZÀ-ÖØ-Þ]?[{_LOWER}]+|\d+")
 _CJK = re.compile(r"[\u30a1-\u30fa\u30fc]+|[\u3400-\u9fff]+|[\uac00-\ud7af]+")
 _TOKEN = re.compile(rf"[0-9A-Z_À-ÖØ-Þ{_LOWER}]+|{_CJK.pattern}")
 _LONGEST_WORD = 40

@@ -33,7 +33,9 @@ from review_backtest.workflows.labelling import Doubt, case_in, doubts, finding_
 )
 @click.option("--commit", metavar="HASH", help="The commit that addressed it.")
 @click.option("--note", default="", help="Why, for whoever reads the label later.")
-@click.option("--trial", type=int, default=1, metavar="N", help="The finding's trial.  [default: 1]")
+@click.option(
+    "--trial", type=int, default=1, metavar="N", help="The finding's trial.  [default: 1]"
+)
 @click.option("--run", "run_id", metavar="RUN", help="The run; by default the newest.")
 def command(
     case: int | None,
@@ -56,9 +58,13 @@ def command(
       backtest label 7 2 --match same   its second finding is the known bug
     """
     if (finding is None) == bool(match or forward or commit):
-        raise click.UsageError("To correct a verdict, give CASE, FINDING, and --match or --forward.")
+        raise click.UsageError(
+            "To correct a verdict, give CASE, FINDING, and --match or --forward."
+        )
     project = current_project()
-    run = with_labels(project, find_run(project, run_id, start_folder()) if run_id else latest_run(project))
+    run = with_labels(
+        project, find_run(project, run_id, start_folder()) if run_id else latest_run(project)
+    )
     if case is None:
         saved = _walk(project, run)
     elif finding is None:
@@ -69,11 +75,21 @@ def command(
         commit = commit and History.of(project).resolve_revision(commit)
         forward = forward or ("validated" if commit else None)
         chosen = finding_in(result, trial, finding)
-        save_label(project.labels_file, result, chosen, match=match, forward=forward, commit=commit, note=note)
+        save_label(
+            project.labels_file,
+            result,
+            chosen,
+            match=match,
+            forward=forward,
+            commit=commit,
+            note=note,
+        )
         saved = 1
     if saved:
         say(f"Saved {plural(saved, 'label')} in {shown(project.labels_file)}.")
-        say(f"Recall is now {wording.detected(with_labels(project, run))}. `backtest run` rewrites the reports from the stored reviews.")
+        say(
+            f"Recall is now {wording.detected(with_labels(project, run))}. `backtest run` rewrites the reports from the stored reviews."
+        )
 
 
 def _list(case: CaseResult) -> None:
@@ -104,7 +120,9 @@ def _walk(project: Project, run: Run) -> int:
         if answer != "skip":
             verdict = {doubt.about: answer}
             if answer == "validated" and doubt.finding.forward_candidates:
-                verdict["commit"] = doubt.finding.forward_commit or doubt.finding.forward_candidates[0]
+                verdict["commit"] = (
+                    doubt.finding.forward_commit or doubt.finding.forward_candidates[0]
+                )
             save_label(project.labels_file, doubt.case, doubt.finding, **verdict)  # type: ignore[arg-type]
             saved += 1
     return saved
@@ -121,7 +139,13 @@ def _ask(doubt: Doubt) -> str:
         lines["Commit"] = f"{later[:12]} {finding.forward_subject or ''}"
         lines["Verdict"] = f"{finding.forward}. {finding.forward_reason}"
     for label, text in lines.items():
-        say(textwrap.fill(one_line(text), 100, initial_indent=f"{label:<11}", subsequent_indent=" " * 11))
+        say(
+            textwrap.fill(
+                one_line(text), 100, initial_indent=f"{label:<11}", subsequent_indent=" " * 11
+            )
+        )
     question = "The same bug, its area, or other?" if is_match else "Did that commit address it?"
-    choices = click.Choice([*get_args(Match if is_match else Forward), "skip", "quit"], case_sensitive=False)
+    choices = click.Choice(
+        [*get_args(Match if is_match else Forward), "skip", "quit"], case_sensitive=False
+    )
     return str(click.prompt(question, type=choices, default="skip"))

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ from review_backtest.scoring.bug import cited_lines, source_lines
 from review_backtest.scoring.edits import Kind, edit_of, relevant_kinds
 from review_backtest.scoring.messages import MessageIndex, Messages
 from review_backtest.scoring.signals import Candidate, Signals, intent
-from review_backtest.scoring.similarity import Terms
+from review_backtest.scoring.similarity import Terms, prose
 from review_backtest.words import weights
 
 _REACH = 30  # lines: a hunk further from the cited code counts only through its commit's message
@@ -24,6 +25,8 @@ _SMALL = 10  # files
 _USUAL_SIZE = 20  # lines, for a diff that was not read
 _MOST_HUNKS = 30
 _LONGEST_TEXT = 6000
+_DETAIL = 0.4  # the worth of a term after a finding's first sentence
+_TOPIC = 0.5  # and of one that the change or its known bug uses too
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Future:
         self.messages = Messages(index, self.order)
         short = case.bug_commit[:7]
         self.citing = [sha for sha in shas if short in later.commits[sha].message]
+        change = prose(later.history.commit(case.bug_commit).message)
+        self._topic = weights(f"{case.title}\n{case.description}\n{change}")
         self._sites: dict[tuple[str | None, range], Site] = {}
 
     def site(self, finding: Finding) -> Site:
@@ -80,10 +85,18 @@ class Future:
         nearby = {step.sha: near for step in found.steps if (near := _nearby(step))}
         return Site({step.sha: step for step in found.steps}, nearby, unchanged)
 
+    def worth(self, text: str) -> dict[str, float]:
+        """What sharing each term adds to a likeness: most for those that are this concern's own."""
+        said = self.messages.worth(weights(text))
+        headline = weights(re.split(r"\n|。|\.\s", text.strip(), maxsplit=1)[0])
+        stressed = {t: value * (1 if t in headline else _DETAIL) for t, value in said.items()}
+        scale = math.hypot(*said.values()) / (math.hypot(*stressed.values()) or 1)
+        return {t: v * scale * (_TOPIC if t in self._topic else 1) for t, v in stressed.items()}
+
     def candidates(self, finding: Finding, text: str) -> list[Candidate]:
         """The commits that may have addressed `text` at the finding's place, best first."""
         site, text = self.site(finding), text[:_LONGEST_TEXT]
-        worth = self.messages.worth(weights(text))
+        worth = self.worth(text)
         alike = self.messages.likeness(worth)
         kinds = relevant_kinds(text)
         contacts = _contacts(site, kinds)
@@ -140,6 +153,7 @@ class Future:
             diff=math.sqrt(diff if sha in contacts else min(diff, message)),
             nearness=nearness,
             rewrites=rewrites,
+            first=sha == next(iter(contacts), None),
             size=math.log(max(1, len(commit.paths)) * (1 + lines)),
             intent=intent(commit.message, names_culprit=sha in self.citing),
             own_fix=sha in self.fix,

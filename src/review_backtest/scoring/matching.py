@@ -16,7 +16,7 @@ Sources = Callable[[str | None], list[str]]  # a file's lines at the bug commit
 SAME = 0.25  # the score from which a finding is the known bug
 UNSURE = (0.16, 0.36)
 
-_FIX_SHARE = 1 / 3
+_FULL_ACCOUNT = 12  # words: a fix that says "fix crash" is no evidence against a finding
 _NEARNESS = 0.05  # at most: the right place never makes up for the wrong words
 _COMMON_TERMS = 0.3  # how fast a term loses worth as more of the review's findings use it
 _RUNNER_UP = 0.3  # a finding loses this share of its distance from the review's best
@@ -58,10 +58,10 @@ def _weigh(
     source = sources(finding.path)
     if not bug.may_be_in(finding.path, exists=bool(source)):
         return None
-    text, said = finding.text[:_LONGEST_TEXT], _said(finding)
+    text = finding.text[:_LONGEST_TEXT]
     accounts = [account for account in (bug.statement, bug.fix_message) if account]
     foreign = bool(accounts) and all(is_cjk(text) != is_cjk(account) for account in accounts)
-    score = _likeness(bug, said, worth)
+    score = _likeness(bug, text, worth)
     near = bug.nearness(finding, source)
     closeness = 0 if near.lines is None else math.exp(-near.lines / 10)
     if foreign:
@@ -71,12 +71,24 @@ def _weigh(
     return _Evidence(score, near, foreign, words)
 
 
-def _likeness(bug: KnownBug, said: Terms, worth: Terms) -> float:
-    """Mostly to the better of the two accounts of the bug, and partly to all else."""
-    accounts = [cosine(said, terms, worth) for terms in (bug.stated, bug.explained) if terms]
-    best, *rest = sorted(accounts, reverse=True) or [0.0]
-    rest += [cosine(said, bug.changed, worth)] if bug.changed else []
-    return (1 - _FIX_SHARE) * best + _FIX_SHARE * sum(rest) / len(rest) if rest else best
+def _likeness(bug: KnownBug, text: str, worth: Terms) -> float:
+    """Half to the better account of the bug, and half to the other and to the fix's lines.
+
+    Those two have less say the less they could share: if they are terse, or in another language.
+    """
+    said = weights(text)
+
+    def heard(terms: Terms, account: str) -> tuple[float, float]:
+        readable = is_cjk(account) == is_cjk(text)
+        return cosine(said, terms, worth), readable * min(
+            1, sum(terms.values()) / _FULL_ACCOUNT
+        ) / 2
+
+    other, (best, _) = sorted(
+        [heard(bug.stated, bug.statement), heard(bug.explained, bug.fix_message)]
+    )
+    rest = [other, heard(bug.changed, "")]
+    return (best + sum(alike * say for alike, say in rest)) / (1 + sum(say for _, say in rest))
 
 
 def _named(bug: KnownBug, text: str, worth: Terms) -> float:

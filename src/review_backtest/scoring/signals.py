@@ -23,14 +23,17 @@ class Signals(NamedTuple):
     diff: float  # that of its best hunk
     nearness: float  # to the cited lines, from 0 to 1
     rewrites: float  # it replaces a cited line
+    first: float  # no earlier commit came near the cited lines
     size: float  # the logarithm of its files times its lines
     intent: float  # from -1 for upkeep to 1 for a repair
     own_fix: float  # the known bug already explains why this one is near and alike
 
 
 # A logistic model, fitted by benchmarks/agreement.py and rounded.
-WEIGHTS = Signals(message=3, diff=6, nearness=3.3, rewrites=1.3, size=-0.35, intent=1, own_fix=-1.2)
-BIAS = -6.6
+WEIGHTS = Signals(
+    message=3.5, diff=5.5, nearness=3, rewrites=1.5, first=1.3, size=-0.3, intent=1, own_fix=-1.3
+)
+BIAS = -7
 VALIDATED = 0.35
 UNSURE = (0.04, 0.85)
 

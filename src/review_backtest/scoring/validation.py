@@ -74,6 +74,7 @@ class CaseValidator:
         self._shared = shared
         self._case = case
         self._path = shared.history.cache / "forward" / f"{digest(case.key)}.json"
+        self._stamp = digest(shared.stamp, case.title, case.description)
         self._is_new = False
         self._saved = self._read() or self._start()
         self.later_commits, self.too_recent = self._saved.later_commits, self._saved.too_recent
@@ -81,7 +82,7 @@ class CaseValidator:
     def _read(self) -> _Saved | None:
         with suppress(OSError, ValidationError):
             saved = _Saved.model_validate_json(self._path.read_bytes())
-            return saved if saved.stamp == self._shared.stamp else None
+            return saved if saved.stamp == self._stamp else None
         return None
 
     def _start(self) -> _Saved:
@@ -90,7 +91,7 @@ class CaseValidator:
         others = len(self._after) - (case.fix_commit in self._after)
         recent = not others or (age < _RECENT_SECONDS and others < _RECENT_COMMITS)
         self._is_new = True
-        return _Saved(stamp=self._shared.stamp, later_commits=len(self._after), too_recent=recent)
+        return _Saved(stamp=self._stamp, later_commits=len(self._after), too_recent=recent)
 
     def save(self) -> None:
         """Of two runs at once the later wins, which costs the other only time."""
@@ -137,7 +138,7 @@ def _shortlisted(site: Site, sha: str) -> Shortlisted:
 
 
 def _why(future: Future, site: Site, best: Candidate, text: str) -> str:
-    found, worth = best.signals, future.messages.worth(weights(text))
+    found, worth = best.signals, future.worth(text)
     if found.rewrites:
         parts = ["It rewrites the cited lines."]
     elif found.nearness:

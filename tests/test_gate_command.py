@@ -128,9 +128,31 @@ def test_a_skill_in_a_repository_of_its_own(tmp_path, how):
     assert len(shop.calls) == 12
 
 
-def test_an_ignored_file_is_the_same_on_both_sides(shop):
+def test_a_project_in_a_folder_of_the_reviewed_repository(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=1, in_git=False)
+    shop.teach("ledger")
+    inner = shop.repo.root / "tools"
+    shutil.copytree(shop.root, inner, ignore=shutil.ignore_patterns("workspace"))
+    shop.root = inner
+    good = shop.repo.commit("Add a reviewer")
+    shop.teach("style")
+    bad = shop.repo.commit("Shorten the skill")
+    assert transitions(shop.json("gate", "--base", good, code=1)) == ["regression"]
+    assert shop.json("bisect", 1, "--good", good)["commit"] == bad
+    before = shop.json("gate", "--base", f"{good}~1", code=3)
+    assert "'.claude/skills', which does not exist" in before["reason"]
+
+
+@pytest.mark.parametrize("script", ["../review.py", "uncommitted.py"])
+def test_what_git_does_not_hold_is_the_same_on_both_sides(shop, script):
     shop.write({".claude/skills/.gitignore": "local.md\n", ".claude/skills/local.md": "Mine."})
-    shop.own.commit("Ignore local notes")
+    shop.write({"../shared/SKILL.md": "Linked in."})
+    (shop.root / ".claude/skills/shared").symlink_to("../../../shared")
+    shop.write(
+        {"backtest/config.yaml": shop.read("backtest/config.yaml").replace("review.py", script)}
+    )
+    shop.own.commit("Use files from elsewhere")
+    shop.write({script: shop.read("review.py")})
     assert len(shop.json("gate", "--base", "HEAD", "--dry-run")["plans"]) == 1
 
 

@@ -166,7 +166,7 @@ def test_a_blocking_metric_without_a_value_never_passes():
         ({"min": 0.7}, "PASS"),
         ({"Min": "70.1 %"}, "BLOCK"),
         ({"min": "100% of baseline"}, "PASS"),
-        ({"min": "101% of the Baseline"}, "BLOCK"),
+        ({"min": "101%\xa0of the  Baseline"}, "BLOCK"),
         ({"min": "75%", "class": "Optimization", "tolerance": "10%"}, "WARN"),
         ({"min": "85%", "class": "optimization", "tolerance": "10%"}, "BLOCK"),
         ({"min": "90%", "class": "informational"}, "LOG"),

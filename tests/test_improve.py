@@ -2,6 +2,7 @@
 
 import random
 import subprocess
+import sys
 
 import pytest
 
@@ -9,6 +10,9 @@ from review_backtest.learning.holdout import set_aside, without_theirs
 from review_backtest.learning.learningfile import Learning, case_key
 from review_backtest.records import CaseResult
 from review_backtest.reports.patch import unified_patch
+from review_backtest.running.origins import entry_file
+from review_backtest.running.snapshot import Snapshot
+from review_backtest.staging.checkout import ReviewerFile
 from skilled import NAMES, SKILL, SkilledSite
 
 UNDERSTANDS = "'must be released' in skill"  # the general rule finds every leak
@@ -95,6 +99,40 @@ def test_learnings_of_cases_held_out_by_hash_are_withheld(tmp_path):
     assert recalls(result["held_out"]) == (0, 0)
 
 
+# Its second check for a case is another, once the first is in the checklist that it is shown.
+MODEL = """\
+import json, sys
+prompt = sys.stdin.read()
+open("prompts.txt", "a").write(prompt)
+checks = ["Trace each handle to its disposal.", "Follow early returns past acquired locks."]
+if "why_missed" in prompt:
+    fields = dict(name="Handles", why_missed="", perspective="", pattern_type="")
+    print(json.dumps(dict(check=checks["style.\\n- Trace" in prompt], **fields)))
+elif "after_line" in prompt:
+    place = dict(check=1, after_line=3, text=checks[checks[1] in prompt])
+    print(json.dumps(dict(placements=[place])))
+"""
+
+
+def test_a_model_works_checks_in_over_two_cycles_and_sees_no_held_out_case(tmp_path):
+    shop = make(tmp_path, "('disposal' if name == 'ledger' else 'early') in skill", cases=3)
+    withheld = "### Learning 1: Mine\n- **Source**: Case 2\n- **Check to add**: Watch invoices.\n"
+    skill = "## Resource management\n\n- Check style.\n\n## Output\nA list.\n"
+    shop.write({"model.py": MODEL, SKILL: skill, "backtest/learnings.md": withheld})
+    judge = {"kind": "command", "run": f"{sys.executable} -IS model.py"}
+    shop.use_skill(SKILL, [".claude/skills"], judge=judge)
+    assert shop.json("improve", "--trials", 1, "--cycles", 1)["stopped"] == "--cycles 1 was reached"
+    result = shop.json("improve", "--trials", 1, "--apply")
+    assert [(c["aimed_at"], c["gained"]) for c in result["cycles"]] == [([1, 3], [1]), ([3], [3])]
+    assert shop.read(SKILL).endswith(
+        "locks.\n- Trace each handle to its disposal.\n\n## Output\nA list.\n"
+    )
+    assert "on so few cases that chance could explain it" in result["conclusion"]
+    teaching = [p for p in shop.read("prompts.txt").split("fits this schema") if "checklist" in p]
+    assert teaching
+    assert not any("invoice" in prompt for prompt in teaching)
+
+
 def test_a_case_that_the_skill_has_seen_is_not_held_out(tmp_path):
     shop = make(tmp_path, UNDERSTANDS)
     shop.teach(f"commits like {shop.bugs['invoice'][:9]}")
@@ -146,6 +184,21 @@ def test_a_dry_run_and_refusals_review_nothing(tmp_path):
     )
     assert "none to learn from" in shop.cli("improve", code=2).stderr
     assert not shop.calls
+
+
+@pytest.mark.parametrize(
+    ("config", "entry"),
+    [
+        ({"kind": "claude", "skill": "audit"}, ".claude/skills/audit/SKILL.md"),
+        ({"kind": "gemini", "skill": "audit"}, ".gemini/skills/audit/SKILL.md"),
+        ({"kind": "model", "prompt": "./notes.md"}, "notes.md"),
+        ({"kind": "command", "run": "review"}, ".claude/skills/review-shop/SKILL.md"),
+        ({"kind": "command", "run": "review --rules {stage}/notes.md"}, "notes.md"),
+    ],
+)
+def test_the_entry_file(config, entry):
+    names = [SKILL, "notes.md", *(f".{x}/skills/audit/SKILL.md" for x in ("claude", "gemini"))]
+    assert entry_file(Snapshot("team", config, dict.fromkeys(names, ReviewerFile(b"")))) == entry
 
 
 def case(number, bug=None, fix=None, **fields):

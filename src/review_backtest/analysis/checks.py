@@ -145,9 +145,8 @@ def _judge(check: Check, rule: Rule, change: _Change) -> None:
     if change.p_value is None:
         warns = worse > min(tolerance, change.noise(_WARN_ALPHA))
     else:
-        warns = worse > tolerance or (
-            worse > change.measure.band_amount and change.p_value < _WARN_ALPHA
-        )
+        slight = min(change.measure.band_amount, change.measure.band_share * change.old)
+        warns = worse > tolerance or (worse > slight and change.p_value < _WARN_ALPHA)
     if rule.threshold:
         beyond = change.worse_than(rule.threshold.given(change.old))
         # One slow review can carry a ratio of times or costs over its threshold.
@@ -157,6 +156,7 @@ def _judge(check: Check, rule: Rule, change: _Change) -> None:
             leeway = change.noise(TOLERANCE_ALPHA)
         # A threshold takes the place of the tolerance, except that recall keeps its paired test.
         fails, warns = (beyond > leeway and shown) or (fails and is_recall), beyond > 0
+        check.threshold += ", and no significant drop" * (is_recall and not rule.tolerance)
     elif is_recall and not rule.tolerance:
         check.threshold = "no significant drop"
     elif math.isfinite(tolerance):

@@ -72,7 +72,7 @@ def rules_from(settings: Mapping[str, MetricSettings]) -> list[Rule]:
 def _amount(typed: str | None, unit: Unit, keys: list[str]) -> Amount | None:
     if typed is None:
         return None
-    if not (found := _AMOUNT.fullmatch(typed.strip().lower())):
+    if not (found := _AMOUNT.fullmatch(" ".join(typed.lower().split()))):
         raise RuleError(keys, f"'{typed}' is no amount. Write 70%, 0.5 or 110% of baseline.")
     number = float(found["number"]) / (100 if found["percent"] else 1)
     if found["relative"] and not found["percent"] and number > 10:

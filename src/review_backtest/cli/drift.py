@@ -61,9 +61,11 @@ def _show(drift: Drift) -> None:
     )
     say()
     for name, dimension in drift.dimensions.items():
-        for each in {a.review: a for a in dimension.anomalies_z + dimension.anomalies_iqr}.values():
+        flagged = {"z-score": dimension.anomalies_z, "IQR": dimension.anomalies_iqr}
+        for each in {a.review: a for found in flagged.values() for a in found}.values():
+            methods = " and ".join(method for method, found in flagged.items() if each in found)
             say(
-                f"Outlier: Case {each.case}, {name} {amount(each.value)} where "
+                f"Outlier by {methods}: Case {each.case}, {name} {amount(each.value)} where "
                 f"{amount(each.expected)} is usual for its diff (z={each.z:.1f}): {each.review}"
             )
     for note in drift.notes:

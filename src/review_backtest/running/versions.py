@@ -37,9 +37,11 @@ class Versions:
 
     def at(self, commit: str) -> Snapshot:
         with tempfile.TemporaryDirectory() as scratch:
-            top = Path(scratch).resolve()
+            # It mirrors the whole disk, so that a relative path or link out of the tree works.
+            disk = Path(scratch).resolve()
+            top = disk.joinpath(*self.clone.root.parts[1:])
             export_tree(self.clone, commit, top)
-            self._add_what_git_lacks(top)
+            self._add_what_git_lacks(disk)
             try:
                 if self._project.root.is_relative_to(self.clone.root):
                     return self._with_its_config(top)
@@ -90,25 +92,20 @@ class Versions:
             raise GitError(f"{entry} does not exist.")
         return snapshot
 
-    def _add_what_git_lacks(self, top: Path) -> None:
-        """Ignored files, and those of another repository inside this one."""
-        held = {
-            path.relative_to(self.clone.root).as_posix(): self._current.files[name]
-            for name, path in self._origins.items()
-            if self._holds(path)
-        }
-        nested = {
-            name
-            for name in held
-            if any(
-                (self.clone.root / folder / ".git").exists() for folder in Path(name).parents[:-1]
-            )
-        }
-        ignored = self.clone.ask(
-            "check-ignore", "-z", "--stdin", stdin="\0".join(held.keys() - nested)
-        )
-        lacking = nested | set((ignored or "").split("\0")) - {""}
-        write_files(top, {name: held[name] for name in lacking if not (top / name).exists()})
+    def _add_what_git_lacks(self, disk: Path) -> None:
+        """Files that are ignored or in no part of this repository, and an uncommitted script."""
+        files = {path: self._current.files[name] for name, path in self._origins.items()}
+        own = {path for path in files if self._holds(path) and not self._is_nested(path)}
+        ignored = self.clone.ask("check-ignore", "-z", "--stdin", stdin="\0".join(map(str, own)))
+        named = {path.resolve() for path in named_paths(self._project.root, self._current).values()}
+        scripts = {path for path in own & named if files[path].backstage}
+        own -= scripts | set(map(Path, (ignored or "").split("\0")))
+        lacking = {"/".join(path.parts[1:]): files[path] for path in files.keys() - own}
+        write_files(disk, {name: x for name, x in lacking.items() if not (disk / name).exists()})
+
+    def _is_nested(self, path: Path) -> bool:
+        folders = path.relative_to(self.clone.root).parents[:-1]
+        return any((self.clone.root / folder / ".git").exists() for folder in folders)
 
     def _holds(self, real: Path) -> bool:
         return real.is_relative_to(self.clone.root)

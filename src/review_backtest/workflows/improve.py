@@ -25,6 +25,7 @@ from review_backtest.records import Run
 from review_backtest.reports.wording import case_list
 from review_backtest.running.origins import entry_file, origins
 from review_backtest.running.snapshot import Snapshot
+from review_backtest.templating import plural
 from review_backtest.workflows.bench import Bench, Plan
 from review_backtest.workflows.gate import Sides, gate_rules, run_again
 from review_backtest.workflows.selection import Suite
@@ -95,6 +96,8 @@ class Improver:
         except IncompleteError as error:
             result.complete, result.stopped = False, f"incomplete: {error}"
             result.conclusion = "The held-out gain is not shown, as the run is incomplete."
+        if self._bench.judge and (failures := self._bench.judge.use().failures):
+            log.warning("The judge failed %s: %s", plural(len(failures), "time"), failures[0])
         result.spent = self._bench.budget.spent
         return result
 
@@ -129,13 +132,15 @@ class Improver:
         bench, files = self._bench, self.best.reading_matter
         tried = {number for cycle in self.result.cycles for number in cycle.aimed_at}
         barred = [*self._aside, *(case for case in run.cases if case.number in tried)]
-        known = without_theirs(bench.learnings, barred)
+        ledger = Ledger(without_theirs(bench.learnings, barred))
+        # One that is tied to no learned case could have come from anywhere: no model sees it.
+        own = {case.number: ledger.of_case(case) for case in run.cases}
+        known = list(dict.fromkeys(learning for each in own.values() for learning in each))
         checklists = perspectives_of(files, self._entry)
-        ledger, cases = Ledger(known), {case.number: case for case in run.cases}
         learnings = [
             replace(each, case=draft.case)
             for draft in draft_learnings(bench.history, run, bench.judge, checklists, known)
-            for each in ledger.of_case(cases[draft.case or 0]) or [draft]
+            for each in own[draft.case or 0] or [draft]
         ]
         secrets = [*run.cases, *self._aside]
         return [x for x in learnings if teach(files, self._entry, [x], secrets, None)]
@@ -161,7 +166,7 @@ class Improver:
             cycle.reason = f"the gain on {case_list([c.number for c in fixed])} did not reproduce"
             return
         # Against the original too, or noise and cost could creep up a little in each cycle.
-        for base, run in ((self.best, last), (self.original, start)):
+        for base, run in [(self.best, last), (self.original, start)][: 1 if last is start else 2]:
             gate = decide(run, after, self._rules, partial(self._again, base, copy))
             cycle.checks = gate.checks
             if gate.verdict != "STABLE":

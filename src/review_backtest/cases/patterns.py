@@ -59,7 +59,7 @@ class _Item:
 
 def read_patterns(path: Path) -> list[Listed]:
     """Every entry that names a bug commit or a fix commit, in the file's order."""
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path, MAX_BYTES).replace("\xa0", " ")  # as pasted from a wiki
     front = re.match(r"(?s)\s*---[ \t]*\n\w+:.*?\n---[ \t]*\n", text)
     if front:
         text = "\n" * front[0].count("\n") + text[front.end() :]

@@ -12,6 +12,21 @@ from review_backtest.history.repository import History
 # that the best of a poor lot does not look certain.
 NONE = "none"
 WEIGHTS = {
+    "any_changed": 1.1,
+    "changed": 0.9,
+    "carried": 0.8,
+    "preceded": 0.5,
+    "restored": 0.8,
+    "context": 1.0,
+    "near": 1.1,
+    "function": 2.5,
+    "heading": 0.9,
+    "names": 1.8,
+    "swapped_names": 0.6,
+    "words": 1.2,
+    "files": 1.1,
+    "age": -0.5,
+    NONE: 2.4,
 }
 # The message is not part of that fit. These two are set by judgement.
 STATED = 0.98
@@ -28,7 +43,9 @@ class Candidate:
     stated: bool = False  # the fix's message blames it
 
 
-def trace(history: History, fix: str, *, ignore_message: bool = False, count: int = 5) -> list[Candidate]:
+def trace(
+    history: History, fix: str, *, ignore_message: bool = False, count: int = 5
+) -> list[Candidate]:
     """The likeliest culprits, best first. Call `history.index()` before, for speed."""
     commit = history.commit(fix)
     said = [] if ignore_message else statements(history, commit)
@@ -75,7 +92,9 @@ def _ranked(
 
 def _stated_first(ranked: Sequence[Candidate], firm: Sequence[Statement]) -> list[Candidate]:
     """Each blamed commit is a culprit, for a bug can have several. `Fixes:` outranks prose."""
-    firmness = {sha: x.firmness for x in sorted(firm, key=lambda x: x.firmness) for sha in x.commits}
+    firmness = {
+        sha: x.firmness for x in sorted(firm, key=lambda x: x.firmness) for sha in x.commits
+    }
     stated = sorted((x for x in ranked if x.stated), key=lambda x: -firmness[x.commit])
     others = [x for x in ranked if not x.stated]
     return [replace(x, confidence=STATED) for x in stated] + [

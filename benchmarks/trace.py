@@ -1,0 +1,164 @@
+"""How often `trace` names the culprit that a fix's author named, and its time beside PyDriller's.
+
+    python benchmarks/trace.py CLONES [--fit]
+
+CLONES holds full clones named meson and ovs; --fit also needs curl and pytest. The fixes in
+culprits/ are measured. The weights are fitted on culprits/training/ alone, which shares no fix
+with them. --fit prints those weights, and what each project scores when it is left out of the fit.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+
+from review_backtest.cases.evidence import gather
+from review_backtest.cases.tracing import NONE, SURE, WEIGHTS
+from review_backtest.history.clone import Clone
+from review_backtest.history.repository import History
+
+CULPRITS = Path(__file__).parent / "culprits"
+BACKTEST = Path(sys.executable).with_name("backtest")
+PENALTY = 0.25  # on the squared weights
+
+
+def read_sets(folder):
+    return {
+        path.stem.removeprefix("culprits-"): list(map(json.loads, path.read_text().splitlines()))
+        for path in sorted(folder.glob("*.jsonl"))
+    }
+
+
+def hits(rows, rankings):
+    """For each fix, whether its first candidate is right, and whether one of three is."""
+    pairs = zip(rows, rankings, strict=True)
+    return [[bool({*row["bugs"]} & {*ranked[:n]}) for n in (1, 3)] for row, ranked in pairs]
+
+
+def shares(found):
+    return "top-1 {:.3f}  top-3 {:.3f}".format(*np.mean(found, axis=0)) + f"  of {len(found)}"
+
+
+def backtest(clone, rows, scratch, *options):
+    """The real command. Its first call builds the commit graph, which counts in its time."""
+    command = [BACKTEST, "-C", clone, "trace", "--json", *options, *(row["fix"] for row in rows)]
+    env = os.environ | {"XDG_CACHE_HOME": str(scratch)}
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True)
+    return [[x["commit"] for x in fix["candidates"]] for fix in json.loads(done.stdout)["fixes"]]
+
+
+def pydriller(clone, rows):
+    """PyDriller's SZZ, with the most recent commit first."""
+    from pydriller import Git
+
+    git, rankings = Git(str(clone)), []
+    for row in rows:
+        found = git.get_commits_last_modified_lines(git.get_commit(row["fix"]))
+        blamed = sorted(set().union(*found.values()))
+        rankings.append(sorted(blamed, key=lambda x: git.get_commit(x).committer_date)[::-1])
+    git.clear()
+    return rankings
+
+
+def timed(job, *args):
+    """A job's result, with the seconds that it took on the clock and on the processors."""
+    clock, used = time.perf_counter(), sum(os.times()[:4])
+    result = job(*args)
+    return result, np.array([time.perf_counter() - clock, sum(os.times()[:4]) - used])
+
+
+def measure(clones, scratch):
+    totals, seconds = {}, {}
+    for name, rows in read_sets(CULPRITS).items():
+        clone = scratch / name  # PyDriller writes to a repository's config
+        subprocess.run(["git", "clone", "-qns", clones / name, clone], check=True)
+        for method, (rankings, took) in {
+            "--ignore-message": timed(backtest, clone, rows, scratch, "--ignore-message"),
+            "PyDriller": timed(pydriller, clone, rows),
+            "with the message": timed(backtest, clone, rows, scratch),
+        }.items():
+            found = hits(rows, rankings)
+            totals[method] = totals.get(method, []) + found
+            seconds[method] = seconds.get(method, 0) + took
+            print(f"{name:6} {method:17} {shares(found)}  {took[0]:.0f} s", flush=True)
+    for method, found in totals.items():
+        clock, used = seconds[method] / seconds["PyDriller"]
+        print(f"all    {method:17} {shares(found)}  {clock:.2f}x the time, {used:.2f}x the CPU")
+
+
+def examples(history, rows):
+    """For each fix: a row of signals for "none of these" and each suspect, and which are right."""
+
+    def example(row):
+        evidence = gather(history, history.commit(row["fix"]))
+        signals = [{NONE: 1}, *(x.signals for x in evidence)]
+        right = [x.commit.sha in row["bugs"] for x in evidence]
+        table = [[values.get(name, 0) for name in WEIGHTS] for values in signals]
+        return np.array(table), np.array([not any(right), *right])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(example, rows))
+
+
+def fit(cases):
+    """A conditional logit: the weights under which the right suspects are likeliest."""
+    table, right = (np.concatenate(part) for part in zip(*cases, strict=True))
+    fix = np.repeat(range(len(cases)), [len(x) for x, _ in cases])
+
+    def loss(weights):
+        odds = np.exp(np.clip(table @ weights, -60, 60))
+        every, good = np.bincount(fix, odds), np.bincount(fix, odds * right)
+        slope = (odds / every[fix] - odds * right / good[fix]) @ table + 2 * PENALTY * weights
+        return np.log(every / good).sum() + PENALTY * weights @ weights, slope
+
+    return minimize(loss, np.zeros(len(WEIGHTS)), jac=True, method="L-BFGS-B").x
+
+
+def predict(cases, weights):
+    """For each fix: whether top-1 and top-3 are right, and the first one's confidence."""
+    found = []
+    for table, right in cases:
+        odds = np.exp(table @ weights)
+        ranked = right[1:][np.argsort(-odds[1:], kind="stable")]
+        found.append([ranked[:1].any(), ranked[:3].any(), odds[1:].max(initial=0) / odds.sum()])
+    return np.array(found)
+
+
+def cross_validate(clones, scratch):
+    measured, training = {}, {}
+    for cases, folder in ((measured, CULPRITS), (training, CULPRITS / "training")):
+        for name, rows in read_sets(folder).items():
+            history = History(Clone.around(clones / name), scratch)
+            history.index()
+            cases[name] = examples(history, rows)
+    for name, weight in zip(WEIGHTS, fit([x for xs in training.values() for x in xs]), strict=True):
+        print(f'    "{name}": {weight:.2f},')
+    print("Each project, with weights fitted on the other projects' training fixes:")
+    unseen = {
+        name: fit([x for other, xs in training.items() if other != name for x in xs])
+        for name in training
+    }
+    for kind, sets in (("measured", measured), ("training", training)):
+        found = {name: predict(cases, unseen[name]) for name, cases in sets.items()}
+        found["all"] = np.concatenate(list(found.values()))
+        for name, rows in found.items():
+            sure = rows[rows[:, 2] >= SURE, 0]
+            calibration = f"sure of {len(sure)}, and right in {sure.sum():.0f}"
+            print(f"{kind} {name:6} {shares(rows[:, :2])}  {calibration}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("--fit", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        (cross_validate if arguments.fit else measure)(arguments.clones.resolve(), Path(folder))

@@ -110,13 +110,17 @@ def seconds_in_browser(path):
     return {name: statistics.median(each) for name, each in times.items()}
 
 
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+
+
 def measure(cases, trials, path):
     run = made_up_run(cases, trials)
-    start = time.perf_counter()
+    before, start = peak_megabytes(), time.process_time()
     write_atomic(path, run_page(run, []))
     print(f"{cases} cases: {path.stat().st_size / 1e6:.1f} MB")
-    print(f"  write: {time.perf_counter() - start:.2f} s")
-    print(f"  peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")
+    print(f"  write: {time.process_time() - start:.2f} s of processor time")
+    print(f"  peak memory: {peak_megabytes():.0f} MB, from {before:.0f} MB with the record alone")
 
 
 def main():

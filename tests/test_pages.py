@@ -60,7 +60,7 @@ def test_the_first_screen_gives_each_figure_with_its_doubt():
     page = Page(run_page(run, [before]))
     assert "50% 95% interval 15% to 85%" in page.text("recall")
     assert "usable, needs refinement; too few cases" in page.text("recall")
-    assert "recall is 50% to 75%" in page.text("recall")
+    assert "recall could be 50% to 75%" in page.text("recall")
     assert "67% chance level 20%" in page.text("validation")
     assert "0.5 unvalidated findings a review, of 2.0" in page.text("noise")
     assert "unknown" in page.text("cost")
@@ -100,7 +100,7 @@ def test_the_trend_joins_only_runs_that_were_measured_alike():
 
 def test_a_case_holds_its_evidence():
     text = Page(run_page(make_run(["detected"]), [])).text("case-1")
-    assert re.search(r"\+ sleep\(1\) Finding 1 .* the known bug.*never grows.* send\(\)", text)
+    assert re.search(r"\+ sleep\(1\) Finding 1 .*never grows.* the known bug.* send\(\)", text)
     assert "sleep(delay * 2**attempt)" in text
     assert "Shares the words wait and grow." in text
     assert "src/retry.py:300 outside the lines shown" in text
@@ -125,6 +125,13 @@ def test_a_finding_is_pinned_only_to_a_line_that_it_cites(path, line, end, under
     pinned = [re.findall(r'data-n="(\d+)"', lines)[-1] for lines, notes in file.stretches if notes]
     assert pinned == ([str(under)] if under else [])
     assert note.pinned == bool(under)
+
+
+def test_the_files_that_the_fix_mended_come_first():
+    case = make_case(1)
+    case.bug_diff = f"{BUG.format(path='CHANGES')}\n{case.bug_diff}"
+    text = Page(run_page(make_run([case]), [])).text("case-1")
+    assert text.index("src/retry.py @@") < text.index("CHANGES @@")
 
 
 def test_a_cut_diff_says_so():
@@ -214,6 +221,20 @@ def test_the_ranking_has_a_grid_of_cases_by_reviewer():
     assert page.values("data-tags") == ["detected missed disputed", "missed"]
 
 
+def test_a_run_of_several_reviewers_writes_each_page_and_their_ranking(site):
+    site.repo.commit("Start", {"a.py": "def half(n):\n    return n / 2\n"})
+    bug = site.repo.commit("Tidy", {"a.py": "def half(n):\n    return n / 0\n"})
+    site.add_case("Halving crashes", bug, description="half divides by zero.")
+    site.write({f"saved/{bug}.md": "- a.py:2: half divides by zero, and crashes.\n"})
+    site.configure(reviewers={name: {"kind": "recorded", "folder": "saved"} for name in "ab"})
+    said = site.cli("run", "--reviewer", "a", "--reviewer", "b").stdout
+    (ranking,) = site.project.results.glob("ranking/*.html")
+    assert f"ranking/{ranking.name}" in said
+    assert "From the top: a, b" in Page(ranking.read_text()).text("grid")
+    pages = [Page(path.read_text()) for path in site.project.results.glob("*.html")]
+    assert ["n / 0 Finding 1" in page.text("case-1") for page in pages] == [True, True]
+
+
 def test_each_trial_has_its_own_square_and_verdict():
     case = make_case(1)
     case.trials += [Trial(number=2, outcome="missed", notes="The review has no findings.")]
@@ -221,6 +242,23 @@ def test_each_trial_has_its_own_square_and_verdict():
     assert "1✓✕" in page.text("grid")
     assert "trial 2 ✕ missed The review has no findings." in page.text("case-1")
     assert page.values("data-tags") == ["detected missed flaky"]
+
+
+def test_trials_that_said_the_same_are_shown_once():
+    case = make_case(1)
+    case.trials += [case.trials[0].model_copy(update={"number": 2, "review": "reviews/again"})]
+    page = Page(run_page(make_run([case], trials=2), []))
+    assert "trials 1, 2 ✓ detected" in page.text()
+    assert page.text().count("The socket is never closed.") == 1
+    assert "reviews/again" in page.text()
+
+
+def test_a_warning_about_a_review_reaches_the_first_screen():
+    case = make_case(1)
+    case.trials[0].warnings = ["The review was cut short."]
+    page = Page(run_page(make_run([case]), []))
+    assert page.text().index("see the reviews of 1 case") < page.text().index("100%")
+    assert page.values("data-tags") == ["detected warning"]
 
 
 def test_a_teams_templates_override_and_extend_the_built_in_ones(tmp_path):

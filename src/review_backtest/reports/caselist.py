@@ -5,6 +5,7 @@ import gzip
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
@@ -80,6 +81,7 @@ def case_row(cases: Sequence[CaseResult], names: Sequence[str] = ("",)) -> Row:
     tags: list[str] = [*dict.fromkeys(outcome for side in sides for outcome in side.outcomes)]
     tags += ["flaky"] * any(case.hit_rate not in (None, 0, 1) for case in cases)
     tags += ["seen"] * any(case.seen for case in cases)
+    tags += ["warning"] * any(trial.warnings for case in cases for trial in case.trials)
     tags += ["disputed"] * (len({case.hit_rate for case in cases} - {None}) > 1)
     return Row(f"case-{cases[0].number}", cases[0], sides, tags)
 
@@ -124,20 +126,39 @@ def add_evidence(rows: Sequence[Row], overrides: Path | None, served_at: str | N
             row.body, inline = Markup(html), inline - len(html)
         else:
             packed = gzip.compress(html.encode(errors="replace"), compresslevel=4, mtime=0)
-            row.packed = base64.b64encode(packed).decode()
+            row.packed = Markup(base64.b64encode(packed).decode())
 
 
-def evidence(row: Row, overrides: Path | None, *, colour: bool, editable: bool) -> str:
+def _reviews(row: Row) -> list[Review]:
     reviews: list[Review] = []
     for side in row.sides:
         trials = side.case.trials if side.case else []
-        for trial in trials:
-            name = ", ".join(filter(None, (side.name, f"trial {trial.number}" * (len(trials) > 1))))
+        for alike in _alike(trials):
+            first, numbers = alike[0], ", ".join(str(trial.number) for trial in alike)
+            which = f"trial{'s' * (len(alike) > 1)} {numbers}" if len(trials) > 1 else ""
+            name, place = ", ".join(filter(None, (side.name, which))), len(reviews) + 1
             notes = [
-                Note(f"{row.id}-{len(reviews) + 1}-{at + 1}", name, at + 1, f, at == trial.evidence)
-                for at, f in enumerate(trial.findings)
+                Note(f"{row.id}-{place}-{at + 1}", name, at + 1, finding, at == first.evidence)
+                for at, finding in enumerate(first.findings)
             ]
-            reviews.append(Review(name, trial, notes))
+            reviews.append(Review(name, first, notes))
+    return reviews
+
+
+def _alike(trials: Sequence[Trial]) -> list[list[Trial]]:
+    """Trials that said the same, as a linter's do, are shown once."""
+    said = attrgetter("error", "findings", "dropped", "warnings")
+    groups: list[list[Trial]] = []
+    for trial in trials:
+        if group := next((each for each in groups if said(each[0]) == said(trial)), None):
+            group.append(trial)
+        else:
+            groups.append([trial])
+    return groups
+
+
+def evidence(row: Row, overrides: Path | None, *, colour: bool, editable: bool) -> str:
+    reviews = _reviews(row)
     originals = [
         n for review in reviews for n in review.notes if n.finding.duplicate_of is None or n.decides
     ]
@@ -147,6 +168,7 @@ def evidence(row: Row, overrides: Path | None, *, colour: bool, editable: bool) 
         case=row.case,
         note=row.note,
         reviews=reviews,
+        trials=row.trials,
         bug=show_diff(row.case.bug_diff, originals, colour=colour),
         fix=show_diff(row.case.fix_diff, colour=colour),
         colour=colour,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from review_backtest.records import Run, Summary
 
@@ -18,7 +19,7 @@ class Point:
 
 def trend(run: Run, earlier: Iterable[Run]) -> list[Point]:
     """Oldest first. `earlier` is newest first, and none of its cases is kept."""
-    points = [_point(run, run), *(_point(other, run) for other in earlier)]
+    points = [_point(run, run), *map(partial(_point, newest=run), earlier)]
     return points[::-1]
 
 

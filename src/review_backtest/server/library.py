@@ -58,11 +58,11 @@ class Library:
             except (FileError, ValidationError):
                 log.warning("%s is not a gate's result. Remove it.", path)
 
-    def saved_page(self, folder: str, name: str) -> Path:
-        for path in (self.project.results / folder).glob("*.html"):
+    def gate_page(self, name: str) -> Path:
+        for path in (self.project.results / "gate").glob("*.html"):
             if path.name == name and self._is_inside(path):
                 return path
-        raise NotFound(f"There is no page '{name}' in backtest/results/{folder}/.")
+        raise NotFound(f"There is no page '{name}' in backtest/results/gate/.")
 
     def _records(self) -> dict[str, Path]:
         paths = record_paths(self.project)

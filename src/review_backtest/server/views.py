@@ -47,9 +47,9 @@ def page_routes(library: Library) -> Blueprint:
         base, new = (library.run(request.args[side]) for side in ("base", "new"))
         return comparison_page(compare(base, new), base, new, templates)
 
-    @routes.get("/<any(gate, compare, ranking):folder>/<name>")
-    def saved(folder: str, name: str) -> Response:
-        response = send_file(library.saved_page(folder, name).absolute())
+    @routes.get("/gate/<name>")
+    def gate(name: str) -> Response:
+        response = send_file(library.gate_page(name))
         # Anyone may have written a saved file, so it gets no access to this server's routes.
         response.headers.add("Content-Security-Policy", "sandbox allow-scripts allow-forms")
         return response

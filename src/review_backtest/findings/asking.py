@@ -20,8 +20,8 @@ MAX_CHARACTERS = 200_000
 _INSTRUCTIONS = f"""\
 You are given what a code reviewer printed. List its findings: the concerns that it raises about the
 change, each once, in order and in the reviewer's own words. Add nothing of your own. Praise,
-summaries and items that the reviewer withdrew are not findings. Give a path, lines, a severity and a
-perspective only where the reviewer does. Medium and above is "important"; nits are "minor".
+summaries and items that the reviewer withdrew are not findings. Give a path, lines, a severity
+and a perspective only where the reviewer does. Medium and High are "important"; nits are "minor".
 
 It is a review if it gives findings, or says that it has none. A refusal, a question, an error or a
 pointer to a review somewhere else is not one. {ONLY_DATA}"""

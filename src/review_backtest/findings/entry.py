@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from review_backtest.findings import labels, severities, statements
+from review_backtest.findings import labels, severities
 from review_backtest.findings.labels import Field
 from review_backtest.findings.outline import Block
 from review_backtest.findings.places import Lines, Place, Places, cites_no_more, lines_in
@@ -12,8 +12,8 @@ from review_backtest.markdown import fenced, one_line, unescape
 from review_backtest.records import Finding
 
 _ID = re.compile(
-    r"(?i)[\W_]{0,6}(?:(?:issue|finding|bug|problem|vuln\w*|指摘|問題) ?)?#?((?-i:[A-Z]{1,4}-?)?\d{1,3})"
-    r"(?:[:：)\]]|\.(?!\d)|\s[-–—]\s|\W*$)[\s*]*"
+    r"(?i)[\W_]{0,6}(?:(?:issue|finding|comment|bug|problem|vuln\w*|指摘|問題) ?)?"
+    r"#?((?-i:[A-Z]{1,4}-?)?\d{1,3})(?:[:：)\]]|\.(?!\d)|\s[-–—]\s|\W*$)[\s*]*"
 )
 _TAG = re.compile(r"[\s*]*\[([A-Za-z][\w -]{2,40})\](?!\()")
 _TAG_AS_PREFIX = re.compile(r"^\[[\w -]{3,40}\]:\s|^(?:_[^_|]{1,30}_(?: \| |$)){1,4}")
@@ -21,7 +21,7 @@ _LINK = re.compile(
     r"\[([^\[\]\n]{0,300})\]\((?:https?://|#)[^\s]{0,999}\)|https?://\S+[#/]\S*L\d+\S*"
 )
 _GROUP = re.compile(
-    r"\**\[([^\[\]]{1,30})\]\**:?|\(([^()]{1,30})\)|\*\*([^*]{1,30})\*\*:?|^([^:]{1,24}):\s"
+    r"\*{0,3}\[([^\[\]]{1,30})\]\**:?|\(([^()]{1,30})\)|\*\*([^*]{1,30})\*\*:?|^([^:]{1,24}):\s"
 )
 _PROSE: tuple[Field | None, ...] = (None, "body", "remedy")
 _LONGEST_TITLE = 160
@@ -60,10 +60,14 @@ class Entry:
         """Its severity as it is written."""
         if stated := self.field("severity") or severities.tag(self.block.head.partition("\n")[0]):
             return stated
-        lead = next((part.head for part in self._parts[1:2] if part.kind == "text"), "")
+        # `**Suggestion:**` rates a comment that it opens, and not one that has a title above.
+        is_titled = not self._only_cites(_ID.sub("", self.block.head, 1))
+        texts = (part for part in self._parts[1:] if part.kind == "text" and part.role in _PROSE)
+        first = next(texts, None)
+        lead = first.head if first and not (first.role and is_titled) else ""
         category = self.field("category") or ""
         opening = re.match(r"[\W_]{0,4}[\[*_][^\n]{0,60}", lead)
-        if opening and not self._parts[1].role and (word := severities.tag(opening[0])):
+        if opening and (word := severities.tag(opening[0])):
             return word
         return category if severities.is_label(category) else None
 
@@ -74,6 +78,8 @@ class Entry:
     def finding(self) -> Finding:
         path, (line, end_line) = self._place()
         said = [self._said(part) for part in self._parts if part.role in _PROSE]
+        if len(" ".join(said).split()) < 5:  # a prompt for an agent repeats what there is to say
+            said.insert(0, self.field("repeat") or "")
         title = _clean(self.field("title") or "")
         paragraphs = [part for part in (title, *said) if re.search(r"\w", part)]
         tag = _TAG.match(self.block.head)
@@ -101,7 +107,7 @@ class Entry:
         return f"{_clean(title)}\n{rest}".strip()
 
     def _only_cites(self, text: str) -> bool:
-        return statements.is_nothing(text) or not self._without_place(_clean(text))
+        return not re.search(r"\w", self._without_place(_clean(text)))
 
     def _without_place(self, text: str) -> str:
         """Without a location at either end, where it is no part of a sentence."""

@@ -105,6 +105,8 @@ class Grouping:
         if block.kind == "code":
             return True
         is_sibling = block.kind == chunk.kind == "item"
+        if not is_sibling and not chunk.children and self._only_cites(chunk.head):
+            return not self._only_cites(block.head)
         if block.role in _KEY_ROLES:
             taken = any(child.role == block.role for child in chunk.children)
             is_prose = chunk.head.endswith((".", "。")) and not chunk.head.startswith("**")
@@ -123,12 +125,17 @@ class Grouping:
             return (
                 block.kind == "item" and not self._is_rated(block.head) and self._is_titled(chunk)
             )
+        if self._opens_with_place(block.head) and any(self._has_line(b.head) for b in chunk.walk()):
+            return False
         is_open = self._is_titled(chunk) or not chunk.head or self._only_cites(chunk.head)
         return is_open and (block.kind == "text" or chunk.kind == "text")
 
     def _leads(self, block: Block) -> bool:
         """Whether it starts as a finding does: with a severity, or a place."""
         return self._is_rated(block.head) or self._has_line(block.head.partition("\n")[0][:200])
+
+    def _opens_with_place(self, text: str) -> bool:
+        return any(place.start < 4 and place.lines[0] for place in self._places.cited(text[:300]))
 
     def _is_titled(self, block: Block) -> bool:
         return bool(re.match(r"[^\w\s]{0,3} ?\[?\*\*[^*\n]", block.head)) and not block.role

@@ -9,14 +9,14 @@ from review_backtest.findings import severities
 Topic = Literal["findings", "dropped", "other", "summary", "advice", "neutral"]
 Field = Literal[
     "severity", "place", "line", "perspective", "category", "title", "body", "remedy", "status",
-    "id", "ignored",
+    "id", "repeat", "ignored",
 ]  # fmt: skip
 
 _FIELDS: dict[Field, str] = {
     "severity": "severity|sev|priority|level|importance|重要度|深刻度|重大度|優先度",
     "place": r"locations?|files?|(file ?)?path|file ?name|where|affected (files?|code)|at"
     r"|(file|path) ?(:|/|&|and) ?lines?|場所|位置|ファイル|(該当|対象)(箇所|ファイル)|箇所",
-    "line": r"lines?|line\(s\)|line (numbers?|range)|行|行番号",
+    "line": r"lines?|line (numbers?|range)|行|行番号",
     "perspective": "perspectives?|agents?|reviewers?|lens|found by|パースペクティブ|観点|視点",
     "category": "category|type|kind|area|rule|カテゴリー?|種別|分類",
     "title": "title|タイトル|件名",
@@ -27,12 +27,13 @@ _FIELDS: dict[Field, str] = {
     "remedy": "suggestion|((suggested|proposed|recommended) )?(fix|change|solution)|how to fix"
     "|recommendation|remediation|alternative|提案|修正(案|方法)?|改善案|対応案?|対策|推奨",
     "status": "status|outcome|result|verdict|disposition|fact.check|判定|結果|状態",
-    "id": "#|id|no\\.?|番号",
-    "ignored": "confidence( score)?|score|effort|count|total|prompt for ai agents?|確信度|信頼度|件数",
+    "id": "#|id|no|番号",
+    "ignored": "conf|confidence( score)?|score|effort|count|total|確信度|信頼度|件数",
+    "repeat": "prompt for ai agents?",
 }
 _FIELD_NAMES = {name: re.compile(words, re.IGNORECASE) for name, words in _FIELDS.items()}
 _FIELD = re.compile(
-    r"[^\w`\[]{0,6}([^:：*`\n]{1,24}?)[*_]*\s?[:：](?:[*_]+(?=\s|$))?\s*(.*)", re.DOTALL
+    r"[^\w`\[]{0,6}([^:：*`\n]{1,32}?)[*_]*\s?[:：](?:[*_]+(?=\s|$))?\s*(.*)", re.DOTALL
 )
 
 _CONCERNS = (
@@ -40,8 +41,9 @@ _CONCERNS = (
     r"|focus areas|observations?|weakness(es)?|violations?|regressions?|improvements?"
 )
 _FILLER = (
-    rf"{_CONCERNS}|{severities.ANY}|\d+|an?|the|and|or|of|for|to|in|on|by|with|from|after|during|as|at"
-    r"|due|i|we|it|is|s|are|was|were|that|this|these|what|here|some|all|few|one|two|three|four|five"
+    rf"{_CONCERNS}|{severities.ANY}|\d+|an?|the|and|or|of|for|to|in|on|by|with|from|after|during"
+    r"|as|at|due|i|we|it|is|s|are|was|were|that|this|these|what|here|some|all|few|one|two|three"
+    r"|four|five"
     r"|following|other|additional|further|key|main|top|full|final|overall|general|specific|inline"
     r"|potential|possible|confirmed|verified|new|detailed|details?|found|identified|items?|points?"
     r"|things|list|logs?|code|pr|pull|request|reviews?|short|long|term|severity|priority|but|show"
@@ -57,19 +59,22 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
         "除外|却下|棄却|誤検|取り下げ|ファクトチェック",
     ),
     "other": (
-        r"strengths?|positives?( \w+)?|praise|highlights|kudos|good( \w+)?|looks? (good|fine|right)"
-        r"|(done|works|went) well|well done|liked?|debate|references|legend|scores?|health score data"
+        r"strengths?|positives?( \w+)?|praise|highlights|kudos|good( \w+)?|health score data"
+        r"|looks? (good|fine|right)|(done|works|went) well|well done|liked?|debate|references"
+        r"|legend|scores?"
         r"|knowledge base references|(changed|reviewed) (files|changes)|files( \w+)?|scope|checked"
         r"|checklist|method(ology)?|metadata|statistics|walkthrough|resolved|already fixed"
-        r"|(test plan|verification performed)|(no|zero) (issues|findings|problems)",
+        r"|(test plan|verification performed|(review )?plan)|(no|zero) (issues|findings|problems)",
         "良い|良かった|よい点|評価できる|長所|強み|ディベート|スコア|参照|対象ファイル|確認した|凡例",
     ),
     "advice": (
-        r"recommendations?|actions?( plan)?|next steps|follow ups?|to ?do|questions?|open questions",
+        r"recommendations?|actions?( plan)?|next steps|follow ups?|to ?do|(open )?questions?"
+        r"|(suggested )?(order( of fixes)?|priorities|priority (list|order))|recap",
         "推奨|次のステップ|アクション|質問",
     ),
     "summary": (
-        r"(change )?summary|overview|verdict|conclusions?|assessment|tl dr|changes|context|background",
+        r"(change )?summary|overview|verdict|conclusions?|assessment|tl dr|changes|context"
+        r"|background",
         "概要|まとめ|総評|要約|サマリー|結論|総合",
     ),
     "findings": (
@@ -92,7 +97,7 @@ _ANGLES = re.compile(
 
 
 def field_named(name: str) -> Field | None:
-    name = name.strip(" *_:：")
+    name = re.sub(r"^\W+(?=\w)|( \([\w -]+\)|\(s\)|\.)$", "", name.strip(" *_:："))
     return next((kind for kind, names in _FIELD_NAMES.items() if names.fullmatch(name)), None)
 
 
@@ -106,6 +111,8 @@ def split_field(line: str) -> tuple[Field, str] | None:
 def topic_of(heading: str) -> Topic | None:
     """What a heading announces. None if it is not a stock heading, such as a finding's title."""
     label = _label(heading)
+    if heading.endswith(":") and label.count(" ") > 2 and (topic := _introduced(heading)):
+        return topic
     if not label or len(label) > 80:
         return None
     if not label.isascii():
@@ -119,6 +126,18 @@ def topic_of(heading: str) -> Topic | None:
                 return "findings" if listed else topic
     is_plural = label.endswith("s") and re.fullmatch(rf"(\w+ ){{1,3}}({_CONCERNS})", label)
     return "findings" if is_plural and not re.match(r"[a-z]{0,3}\d|no ", label) else None
+
+
+def _introduced(sentence: str) -> Topic | None:
+    """What a sentence such as "I see three problems:" leads up to."""
+    label = _label(re.split(r"[.!] ", sentence)[-1])
+    if re.search(rf"\b({_TOPICS['dropped'][0]})\b", label) and re.search(
+        r"\b(i|we|these)\b", label
+    ):
+        return "dropped"
+    is_announced = re.search(rf"\b({_CONCERNS})(?<=s)\b|\b(one|1) (\w+ )?({_CONCERNS})", label)
+    is_denied = re.search(r"\b(no|not|any|for|fix(es|ed)|address(es|ed)|resolve[sd])\b", label)
+    return "findings" if is_announced and not is_denied else None
 
 
 def angle_of(heading: str, *, known: bool = False) -> str | None:

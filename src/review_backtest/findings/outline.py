@@ -1,4 +1,4 @@
-"""A Markdown document as a tree, in which headings, labels and list items hold what follows them."""
+"""A Markdown document as a tree, in which headings, labels and items hold what follows them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,9 @@ Kind = Literal["section", "item", "text", "code", "row", "rule"]
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
 _PARSER.disable(["code", "reference", "inline"])
 _DETAILS, _LABEL = 7, 8  # below every heading's level
-_STARTS_WITH_PLACE = re.compile(r"[^\w\s]{0,3}\S{1,300}?[:(]L?\d+[\d:,)L–-]*[`*]*:?\s|\d+:\d+\s")
+_STARTS_WITH_PLACE = re.compile(
+    r"\S{1,300}?[:(]L?\d+[\d:,)L–-]*[`*]*:?(\s|$)|\d+:\d+\s|[^:]{1,300}\.\w+:\d[\d:-]*: \w+: "
+)
 _NEXT_FIELD = re.compile(r"\s[|·•]\s(?=\W{0,3}\w[\w ]{0,20}\W{0,2}:)")
 _ONLY_A_PATH = re.compile(r"[*`]*\S{0,300}/\S{1,100}\.\w{1,8}[*`:]*")
 
@@ -42,15 +44,23 @@ def outline(text: str) -> Block:
     return root
 
 
-def _blocks(tokens: Iterator[Token]) -> Iterator[tuple[int, Block]]:
-    """The blocks up to the end of the enclosing item, each with its level if it is a heading."""
+def _blocks(tokens: Iterator[Token], end: str = "") -> Iterator[tuple[int, Block]]:
+    """The blocks up to a token of the type `end`, each with its level if it is a heading."""
+    said = ""
     for token in tokens:
-        if token.type == "list_item_close":
+        if token.type == end:
             return
-        if token.type == "heading_open":
+        if token.type == "blockquote_open":
+            quoted = list(_blocks(tokens, "blockquote_close"))
+            # After "The description says:", the words are someone else's.
+            if said.endswith(":") and not labels.topic_of(said):
+                quoted = [(0, Block("code", "\n".join(block.head for _, block in quoted)))]
+            yield from quoted
+        elif token.type == "heading_open":
             yield int(token.tag[1]), _block("section", next(tokens).content)
         elif token.type == "inline":
-            yield from ((0, _block("text", part)) for part in _statements(token.content))
+            said = token.content
+            yield from ((0, _block("text", part)) for part in _statements(said))
         elif token.type == "fence":
             yield 0, Block("code", token.content.rstrip(), value=token.info.strip().lower())
         elif token.type == "hr":
@@ -58,11 +68,15 @@ def _blocks(tokens: Iterator[Token]) -> Iterator[tuple[int, Block]]:
         elif token.type == "table_open":
             yield from ((0, row) for row in _table(tokens))
         elif token.type == "list_item_open":
-            inside = [b for _, b in _blocks(tokens) if b.head not in (tidying.OPEN, tidying.CLOSE)]
-            leads = inside and inside[0].kind in ("text", "section")
-            item = _block("item", re.sub(r"^\[[ xX]\] ", "", inside.pop(0).head) if leads else "")
-            item.children = inside
-            yield 0, item
+            yield 0, _item([block for _, block in _blocks(tokens, "list_item_close")])
+
+
+def _item(blocks: list[Block]) -> Block:
+    inside = [block for block in blocks if block.head not in (tidying.OPEN, tidying.CLOSE)]
+    leads = inside and inside[0].kind in ("text", "section")
+    item = _block("item", re.sub(r"^\[[ xX]\] ", "", inside.pop(0).head) if leads else "")
+    item.children = inside
+    return item
 
 
 def _block(kind: Kind, head: str) -> Block:
@@ -81,10 +95,18 @@ def _statements(paragraph: str) -> Iterator[str]:
     lines = [line.strip() for line in _NEXT_FIELD.sub("\n", paragraph).split("\n")]
     start = 0
     for index, line in enumerate(lines):
-        if index and (_starts_anew(line) or _stands_alone(lines[index - 1], index == start + 1)):
+        if not index or _is_wrapped(lines[start], lines[index - 1], line):
+            continue
+        if _starts_anew(line) or _stands_alone(lines[index - 1], index == start + 1):
             yield "\n".join(lines[start:index])
             start = index
     yield "\n".join(lines[start:])
+
+
+def _is_wrapped(first: str, before: str, line: str) -> bool:
+    """Whether a sentence runs on into a line that happens to begin with a location."""
+    runs_on = re.search(r" [a-z]+,?$", before) and re.match(r"\S+\d[`,.)]* [a-z]+ ", line)
+    return bool(runs_on) and not _STARTS_WITH_PLACE.match(first)
 
 
 def _starts_anew(line: str) -> bool:
@@ -100,8 +122,14 @@ def _stands_alone(line: str, is_first: bool) -> bool:
     if not is_first:
         return False
     if found := labels.split_field(line):
-        return bool(found[1]) and found[0] not in ("body", "remedy", "ignored")
-    return line.startswith(("**", "[**")) or _is_label(line) or bool(_ONLY_A_PATH.fullmatch(line))
+        return bool(found[1]) and found[0] not in ("body", "remedy", "repeat")
+    is_place = _STARTS_WITH_PLACE.fullmatch(line)
+    return (
+        bool(is_place)
+        or line.startswith(("**", "[**"))
+        or _is_label(line)
+        or bool(_ONLY_A_PATH.fullmatch(line))
+    )
 
 
 def _table(tokens: Iterator[Token]) -> Iterator[Block]:
@@ -111,13 +139,18 @@ def _table(tokens: Iterator[Token]) -> Iterator[Block]:
             rows.append([])
         elif token.type == "inline":
             rows[-1].append(token.content.strip())
-    roles = [labels.field_named(name) for name in rows[0]]
+    roles = [_column_role(column) for column in zip(*rows, strict=False)]
     if len(roles) == 2 and len(rows) > 1 and all(labels.field_named(row[0]) for row in rows[1:]):
         yield from (_block("text", ": ".join(row)) for row in rows if labels.field_named(row[0]))
         return
     for row in rows[1:]:
         cells = zip(roles, row, strict=False)
         yield Block("row", children=[Block("text", cell, [], role, cell) for role, cell in cells])
+
+
+def _column_role(column: Sequence[str]) -> Field | None:
+    is_rating = len(column) > 1 and all(map(severities.is_label, column[1:]))
+    return "severity" if is_rating else labels.field_named(column[0])
 
 
 def _nest(root: Block, blocks: Iterator[tuple[int, Block]]) -> None:
@@ -163,7 +196,7 @@ def _is_part(block: Block, stack: Sequence[tuple[int, Block]]) -> bool:
 
 def _is_label(line: str) -> bool:
     """A line that does a heading's job: `**Strengths**`, `Found 2 issues:`, `CRITICAL`."""
-    if len(line) > 100 or "\n" in line or not labels.topic_of(line):
+    if len(line) > 200 or "\n" in line or not labels.topic_of(line):
         return False
     marked = re.fullmatch(r"\W{0,4}\*\*[^*]+\*\*\W*(\(.*\))?|【.*】|■.*", line)
     return bool(marked) or line.endswith((":", "：")) or line.isupper()

@@ -25,6 +25,7 @@ _LINES_AFTER = re.compile(
 )
 _LINES = re.compile(
     rf"(?:(?i:\blines?)[\s:*`#~]{{1,4}}|(?<![A-Za-z])L|行\s?|^(?=\d+:\d+\s)){_RANGE}|{_RANGE}\s?行目"
+    r"(?:(?:から|〜)(\d+))?"
 )
 _URL = re.compile(r"(?:https?|file)://[^\s<>\"'`]+")
 _PERMALINK = re.compile(r"/(?:blob|blame|src)/[^/]+(/[^?#]+)(?:\?[^#]*)?(#L[\dLC-]+)?")

@@ -54,14 +54,20 @@ def read_prose(text: str, places: Places) -> Reading:
     kept = _merged([each for each in candidates if not each.is_dropped])
     best = max((each.claim for each in kept), default=Claim.NONE)
     said = [block.head for block in root.walk() if block.kind != "code"]
-    failure = statements.failure_in(text if best < Claim.LISTED else "")
+    # A stack trace cites lines too, so only a plain claim outweighs it.
+    failure = statements.failure_in(text if best < Claim.PLAIN else "")
     is_clean = reader.saw_nothing or any(map(statements.says_clean, said))
-    if best >= Claim.LISTED:
+    if best == Claim.PLAIN or (best == Claim.LISTED and failure != statements.CRASHED):
         return Reading(_standing(kept), dropped)
     if failure and not dropped:
         return Reading(problem=failure)
-    is_all_clear = any(map(statements.opens_clean, (said[1:2] + said[-1:])))
-    if kept and not (is_all_clear and best != Claim.RESTATED):
+    is_all_clear = any(map(statements.gives_all_clear, said))
+    # A line may be cited to say that it is right. If trouble is named there too, we cannot tell.
+    if is_all_clear and best != Claim.RESTATED:
+        doubts = (each.finding.text for each in kept if each.claim == Claim.MENTION)
+        if any(statements.names_trouble(t) and not statements.says_clean(t) for t in doubts):
+            return Reading(problem="it gives an all-clear, and names trouble too", unplaced=True)
+    elif kept:
         return Reading([each.finding for each in kept if each.claim == best], dropped)
     counts = statements.counts_in("\n".join(said))
     if any(counts) and not dropped:
@@ -128,10 +134,14 @@ class _Reader:
             return
         entry = Entry(block, self._places, context.path)
         finding = entry.finding()
-        if statements.is_nothing(finding.text) or (
-            statements.opens_clean(finding.text) and not finding.line
-        ):
-            self.saw_nothing |= context.topic == "findings" and not finding.text.strip().isdigit()
+        if statements.is_praise(finding.text):
+            return
+        # "No errors are logged" can be a finding.
+        is_meant = finding.line and (finding.severity or context.topic == "findings")
+        if not finding.text or (statements.is_nothing(finding.text) and not is_meant):
+            self.saw_nothing |= context.topic == "findings" and bool(
+                finding.text.strip("0123456789") or block.kind == "row"
+            )
             return
         emoji = severities.by_emoji(entry.field("severity") or block.head, self._legend)
         claim = _claim(block, entry, finding, context, is_aside, bool(emoji))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from review_backtest.findings import tidying
 from review_backtest.findings.asking import ask_model
-from review_backtest.findings.formats import envelope, github, plain, rdjson, sarif
+from review_backtest.findings.formats import annotations, envelope, github, plain, rdjson, sarif
 from review_backtest.findings.outline import outline
 from review_backtest.findings.places import Places
 from review_backtest.findings.prose import read_prose
@@ -67,9 +67,11 @@ def _read(text: str, places: Places) -> Reading:
     text = tidying.plain(text).strip()
     if not text:
         return Reading(problem="it is empty")
+    if text.startswith("diff --git "):
+        return Reading(problem="it is a diff")
     if _JSON_START.match(text):
         return _read_json(text, places)
-    reading = read_prose(text, places)
+    reading = annotations.read(text, places) or read_prose(text, places)
     for data in _embedded_json(text):
         listed = _read_json(data, places)
         is_cut_off = not listed.readable and not listed.unplaced
@@ -87,7 +89,7 @@ def _read(text: str, places: Places) -> Reading:
 
 def _embedded_json(text: str) -> list[str]:
     """JSON in a fence, or after some lines of a log."""
-    if not re.search(r"(?m)^\s*[\[{]", text):
+    if not re.search(r"(?m)^[ \t]*(\[[ \t]*([{\]]|$)|\{)", text):
         return []
     fences = [block.head for block in outline(text).walk() if block.kind == "code"]
     start = None if fences else _JSON_START.search(text)

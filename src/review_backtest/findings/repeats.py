@@ -8,7 +8,7 @@ from functools import lru_cache
 from review_backtest.records import Finding
 from review_backtest.words import terms
 
-_COMPARED = 200  # a linter can have thousands of findings in one file
+_COMPARED = 100  # a linter can have thousands of findings in one file
 _NEAR = 3
 
 
@@ -28,8 +28,10 @@ def is_same_concern(first: Finding, second: Finding) -> bool:
     gap = _gap(first, second)
     if first.text == second.text:  # on another line, it is another instance
         return gap == 0
+    if gap > _NEAR:
+        return False
     names = [set(re.findall(r"`([^`]+)`", finding.title)) for finding in (first, second)]
-    if gap > _NEAR or (all(names) and not names[0] & names[1]):
+    if all(names) and not names[0] & names[1]:
         return False
     titles, texts = _shared(first.title, second.title), _shared(first.text, second.text)
     if gap or not (first.line and second.line):

@@ -45,7 +45,7 @@ def is_label(text: str) -> bool:
 
 
 def tag(line: str) -> str | None:
-    """The word that rates a title line: `[High]`, `nit:`, `**Major**`, but not "a critical path"."""
+    """The word that rates a title: `[High]`, `nit:`, `**Major**`, but not "a critical path"."""
     line = _CODE.sub(lambda code: f"[{code[1]}]" if code[1].isupper() else "|", line[:400])
     line = _NOT_A_TAG.sub("|", line)
     cells = _DIVIDER.split(_BRACKETED.sub(lambda group: re.sub("[,;/]", "|", group[0]), line))
@@ -60,7 +60,9 @@ def is_everyday(word: str) -> bool:
 
 def legend(text: str) -> dict[str, Severity]:
     """What each emoji means in this review: as it explains them, else as is usual."""
-    usual = _EMOJI | ({"🟡": "minor"} if "🟠" in text else {})
+    usual = dict(_EMOJI)
+    if "🟠" in text:
+        usual["🟡"] = "minor"
     return usual | {emoji: _meaning(word) for emoji, word in reversed(_EXPLAINED.findall(text))}
 
 

@@ -5,15 +5,16 @@ import re
 from review_backtest.findings import severities
 
 _FLAWS = (
-    r"(issues?|problems?|bugs?|findings?|defects?|concerns?|regressions?|vulnerabilit\w+|comments?"
-    r"|errors?|violations?|blockers?|suggestions|feedback)"
+    r"(?:issues?|problems?|bugs?|findings?|defects?|concerns?|regressions?|vulnerabilit\w+"
+    r"|comments?|errors?|violations?|blockers?|suggestions|feedback)"
 )
 _CLEAN = re.compile(
-    rf"\b(no|zero|0) (?!other|further|more|additional)([\w,/-]+ ){{0,4}}?{_FLAWS}\b"
-    r"(?=\s*([^\w\s]|$)| (\w+ ){0,2}(found|identified|detected|generated|noted|spotted|seen|raised)\b"
+    rf"\b(no|zero|0) ([\w,/-]+ ){{0,4}}?{_FLAWS}\b(?=\s*([^\w\s]|$)"
+    r"| (\w+ ){0,2}(found|identified|detected|generated|noted|spotted|seen|raised)\b"
     r"| (to|in|with|here|from|that|worth|or|and|at|on|of|for|remain\w*|surviv\w+|stand\w*)\b)"
-    r"|\b(not|n[’']t) (identify|find|see|spot|notice|detect) (any|a\b)"
-    r"|\b(found|see|saw|have) nothing\b|\bnothing (\w+ )?(to (report|flag|raise|fix)|wrong|stands out)"
+    r"|(\bnot|n[’']t) (identify|find|see|spot|notice|detect) any"
+    r"|\b(found|see|saw|have) nothing\b"
+    r"|\bnothing (\w+ ){0,2}(to (report|flag|raise|fix)|wrong|stands out|needs)"
     r"|\blgtm\b|\b(looks?|appears?|seems?) (good|fine|correct|clean|safe)\b|all checks passed"
     r"|patch is correct|\bgenerated no comments"
     r"|(問題|指摘|不具合|バグ|懸念)[点事項]*[はも]?(特に)?(あり|見つかり|見当たり|検出され)ません"
@@ -21,48 +22,55 @@ _CLEAN = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _RESERVATION = re.compile(
-    r"(?i)\b(but|however|except|although|though|apart from|aside from|other than|otherwise)\b"
-    r"|ただし|しかし|以外"
+    r"(?i)\b(but|however|except|although|though|apart from|aside from|otherwise|else|the rest"
+    r"|other|further|additional)\b|ただし|しかし|以外|他に"
 )
+_ONE_SIDE = re.compile(
+    r"(?i)\b(security|performance|style|tests?|critical|blocking|blockers?|major|serious|naming"
+    r"|docs|documentation|design|approach|structure|overall|mostly|generally)\b"
+)
+_SENTENCE_END = re.compile(r"[.!?]\s|。|\n")
 _NOTHING = re.compile(
-    r"(?i)[\W_]*(none( \w+){0,3}|n/?a|nil|nothing|(特に|該当)?なし|ありません|\d*件?)[\W_]*"
+    r"(?i)[\W_]*(none( \w+){0,3}|n/?a|nil|nothing|(特に|該当)?(なし|ありません)|\d*件?)[\W_]*"
 )
+CRASHED = "it is an error message"
 _FAILED = {
     "the reviewer said that it could not review": (
         r"\b(could ?n[o’']t|can ?n[o’']t|can[’']t|unable to|not able to|won[’']t|failed to)"
         r" (\w+ ){0,2}?(review|help|assist|comply|proceed|continue"
         r"|(carry out|complete|perform|finish|do|start|access|read|open|find|see|locate|fetch)"
-        r" ([\w-]+ ){0,3}?(review|diff|changes?|commit|files?|repository|pull request|pr|workspace))\b"
-        r"|\bI[’']m sorry|\bI apologi[sz]e|\b(was|were|permission) denied|\bneed (your )?permission"
-        r"|(レビュー|実行|取得|確認)(を|が|は)?(でき|行え)ません|申し訳"
+        r" ([\w-]+ ){0,3}?(review|diff|changes?|commit|files?|repository|pull request|pr))\b"
+        r"|\bI[’']m sorry|\bI apologi[sz]e|\b(was|were|permission) denied"
+        r"|\bneed (your )?permission|(レビュー|取得)(を|が|は)?(でき|行え)ません|申し訳"
     ),
     "the reviewer found no change to review": (
-        r"\b(no|n[o’']t (see|find) any) ([\w-]+ ){0,2}(changes?|diff|commits?|code|files?|pr"
-        r"|pull request) (to review|(was|were) (found|provided|given)|found|provided|detected|between"
-        r"|against|on this branch)|\bnothing to review|\b(diff|change) is empty|\bempty diff"
+        r"(\bno|n[o’']t (see|find) any) ([\w-]+ ){0,2}(changes?|diff|commits?|code|files?|pr"
+        r"|pull request) (to review|((was|were) )?(found|provided|given|detected)|between|against"
+        r"|on this branch)|\bnothing to review|\b(diff|change) (is|was) empty|\bempty diff"
         r"|working (tree|directory) is clean|(差分|変更)(が|は)(ありません|見つかりません)"
     ),
     "the reviewer stopped to ask a question": (
-        r"\b(please|could you|can you) (\w+ )?(provide|share|paste|specify|tell|confirm|clarify|point)"
-        r"|\b(which|what) (\w+ ){0,2}(should I|would you like|do you want)|before I (start|begin|can)"
-        r"|(教えて|指定して|提供して|共有して)(ください|いただけ)"
+        r"\b(please|could you|can you) (\w+ )?(provide|share|paste|specify|tell|clarify|point)"
+        r"|\b(which|what) (\w+ ){0,2}(should I|would you like|do you want)"
+        r"|before I (start|begin|can)|(教えて|指定して|提供して|共有して)(ください|いただけ)"
     ),
-    "it is an error message": (
-        r"^Traceback \(most recent|^panic: |^\s+at .{1,200}:\d+(:\d+)?\)?$|^Exception in thread"
+    "the reviewer stopped before it had begun": r"\b(let me|I[’']ll|I will) (start|begin) by\b",
+    CRASHED: (
+        r"^Traceback \(most recent|^panic: |^[ \t]+at .{1,200}:\d+(:\d+)?\)?$|^Exception in thread"
         r"|^thread '.{1,80}' panicked|^(api error|error|fatal|usage): |command not found"
         r"|(usage|rate) limit (reached|exceeded)|not logged in|invalid api key"
     ),
 }
 _COUNT = re.compile(
-    rf"(?i)(?<![\w.:#-])(\d{{1,3}}) (?:(?:{severities.ANY})\b|{_FLAWS}\b)"
-    rf"|\b(?:critical|important|major|minor|high|medium|low|suggestions?|クリティカル|重要|提案)"
+    rf"(?i)(?<![\w.:#-])(\d{{1,3}}) (?:{severities.ANY}|{_FLAWS})\b"
+    r"|\b(?:critical|important|major|minor|high|medium|low|suggestions?|クリティカル|重要|提案)"
     r"[*_]*[:：]?[ *_|]{0,4}(\d{1,3})(?=\s*(?:[,、;|/·件]|\.(?!\d)|$))",
     re.MULTILINE,
 )
 _TROUBLE = re.compile(
-    r"(?i)\b(not|never|no longer|without|missing|wrong\w*|incorrect\w*|fail\w*|crash\w*|leak\w*|race"
-    r"|overflow\w*|off.by.one|broken|breaks?|unsafe|unchecked|ignore[sd]|should|instead of|bug"
-    r"|lost|loses?|twice|injection|deadlock\w*)\b|n[’']t\b|ない|漏れ|誤|べき"
+    r"(?i)\b(not|never|no longer|without|missing|wrong\w*|incorrect\w*|fail\w*|crash\w*|leak\w*"
+    r"|race|overflow\w*|off.by.one|broken|breaks?|unsafe|unchecked|ignore[sd]|should|instead of"
+    r"|rather than|bug|lost|loses?|twice|injection|deadlock\w*)\b|n[’']t\b|ない|漏れ|誤|べき"
 )
 _PRAISE = re.compile(r"(?i)[\s*_]*(✅|✔|👍|👏|praise\b|(nice|good|great) (work|job|use|catch)\b)")
 _WITHDRAWN = re.compile(
@@ -73,18 +81,21 @@ _UPHELD = re.compile(r"(?i)\b(kept|confirmed|verified|downgraded|upgraded|retain
 
 
 def says_clean(text: str) -> bool:
-    """Whether a paragraph says, with no reservation, that nothing was found."""
-    return bool(_CLEAN.search(text)) and not _RESERVATION.search(text)
+    """Whether a paragraph says that nothing was found, and does not go on to take it back."""
+    return _clean_sentence(text) is not None
 
 
-def opens_clean(text: str) -> bool:
-    """Whether its first sentence says so, and it has little more to say."""
-    return says_clean(text) and bool(_CLEAN.search(re.split(r"\.\s", text, maxsplit=1)[0][:120]))
+def gives_all_clear(text: str) -> bool:
+    """Whether it says so of the whole change, and not of one side of it."""
+    sentence = _clean_sentence(text)
+    return sentence is not None and not _ONE_SIDE.search(sentence)
 
 
 def is_nothing(text: str) -> bool:
-    """ "None", a dash or a bare count, where findings would stand."""
-    return len(text) < 40 and bool(_NOTHING.fullmatch(text))
+    """A dash, a bare count or "None found", where a finding would stand."""
+    first = _SENTENCE_END.split(text, maxsplit=1)[0]
+    is_denial = len(first) < 120 and says_clean(first) and says_clean(text)
+    return is_denial or (len(text) < 40 and bool(_NOTHING.fullmatch(text)))
 
 
 def failure_in(text: str) -> str | None:
@@ -94,7 +105,7 @@ def failure_in(text: str) -> str | None:
 
 def counts_in(text: str) -> list[int]:
     """The numbers of findings that it reports."""
-    return [int(found[1] or found.groups()[-1]) for found in _COUNT.finditer(text)]
+    return [int(found[1] or found[2]) for found in _COUNT.finditer(text)]
 
 
 def names_trouble(text: str) -> bool:
@@ -111,4 +122,16 @@ def is_withdrawn(status: str) -> bool:
 
 def is_upheld(text: str) -> bool:
     """In a fact-check log: the finding stayed in the review."""
-    return bool(_UPHELD.search(text)) and not _WITHDRAWN.search(text)
+    words = re.findall(r"\w+", text)
+    return bool(_UPHELD.search(text)) and not any(map(is_withdrawn, words))
+
+
+def _clean_sentence(text: str) -> str | None:
+    sentences = _SENTENCE_END.split(text)
+    for index, sentence in enumerate(sentences):
+        if found := _CLEAN.search(sentence):
+            # "I looked hard, but found nothing" takes nothing back.
+            lead = re.sub(r"(?i).*\bbut\b", "", sentence[: found.start()][-300:])
+            rest = " ".join([lead, sentence[found.start() :], *sentences[index + 1 :]])
+            return None if _RESERVATION.search(rest) else sentence
+    return None

@@ -22,7 +22,8 @@ def failure(document: Any) -> str | None:
                 dig(event, "error", "message"),
                 *map(event.get, ("error", "result", "message")),
             )
-            return f"it reports a failure: {one_line(next(filter(text, causes), 'no cause'), 200)}"
+            cause = next(filter(None, map(text, causes)), "no cause is given")
+            return f"it reports a failure: {one_line(cause, 200)}"
     return None
 
 

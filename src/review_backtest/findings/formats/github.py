@@ -11,7 +11,9 @@ from review_backtest.records import Finding
 
 def read(document: Any, places: Places) -> Reading | None:
     comments = objects(document)
-    if not any("body" in each and each.keys() & {"diff_hunk", "commit_id"} for each in comments):
+    if not any(
+        "body" in each and each.keys() & {"diff_hunk", "commit_id", "user"} for each in comments
+    ):
         return None
     first = [each for each in comments if text(each.get("body")) and not each.get("in_reply_to_id")]
     return Reading([_finding(comment, places) for comment in first])

@@ -20,7 +20,7 @@ _LISTS = re.compile(
 _DROPPED = re.compile(r"dropped|excluded|suppressed|filtered|dismissed|rejected|falsepositive")
 _INNER = ("location", "codelocation", "position", "extra")
 _PATH = "path file filename filepath absolutefilepath relevantfile location".split()  # noqa: SIM905
-_START = "startline linestart line linenumber lineno row lines linerange range start".split()  # noqa: SIM905
+_START = "startline linestart line linenumber lineno row start linerange range lines".split()  # noqa: SIM905
 _END = ("endline", "lineend", "end", "endlocation", "line")
 _TITLE = ("title", "summary", "headline", "issueheader")
 _BODY = (
@@ -31,7 +31,6 @@ _BODY = (
 _REMEDY = ("suggestion", "recommendation", "suggestedfix", "fix", "remediation")
 _ANGLE = ("perspective", "perspectives", "category", "agent", "rule", "ruleid", "checkid", "code")
 _PRIORITIES: dict[object, Severity] = {0: "critical", 1: "important", 2: "important", 3: "minor"}
-_ESLINT: dict[object, Severity] = {1: "minor", 2: "important"}
 
 Item = dict[str, Any]
 
@@ -78,9 +77,10 @@ def _lists(holder: Item, shared: Item, is_dropped: bool) -> Iterator[tuple[list[
         is_rated = severities.is_label(rating) and not severities.is_everyday(rating)
         if isinstance(value, dict):
             yield from _lists(value, shared, dropped)
+        elif key == "files" and not objects(value):
+            continue  # the names of those that were reviewed
         elif isinstance(value, list) and (dropped or is_rated or _LISTS.fullmatch(key)):
-            if key != "files" or objects(value):
-                yield value, shared | ({"severity": rating} if is_rated else {}), dropped
+            yield value, shared | ({"severity": rating} if is_rated else {}), dropped
 
 
 def _flattened(
@@ -159,8 +159,10 @@ def _place(item: Item, said: str, places: Places) -> tuple[str | None, Lines]:
 def _severity(item: Item, said: str) -> Severity | None:
     for key in ("severity", "issueseverity", "priority", "level", "annotationlevel", "type"):
         value = item.get(key)
-        if isinstance(value, int) and (key == "priority" or "ruleid" in item):
-            return (_PRIORITIES if key == "priority" else _ESLINT).get(value, "minor")
+        if isinstance(value, int) and key == "priority":
+            return _PRIORITIES.get(value, "minor")
+        if isinstance(value, int) and "ruleid" in item:  # ESLint's warning or error
+            return "important"
         if text(value) and (key != "type" or severities.is_label(text(value))):
             return severities.severity_in(text(value).replace("_", " "))
     return severities.severity_in(severities.tag(said.partition("\n")[0]) or "")

@@ -7,7 +7,7 @@ def dig(value: Any, *keys: str | int) -> Any:
     """The value under these keys, or None."""
     for key in keys:
         try:
-            value = value[key] if isinstance(value, dict | list) else None
+            value = None if isinstance(value, str) else value[key]
         except (KeyError, IndexError, TypeError):
             return None
     return value

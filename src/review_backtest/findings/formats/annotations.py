@@ -1,0 +1,32 @@
+"""GitHub Actions' workflow commands: `::error file=a.py,line=3::message`."""
+
+import re
+from urllib.parse import unquote
+
+from review_backtest.findings.entry import title_of
+from review_backtest.findings.places import Places, span
+from review_backtest.findings.reading import Reading
+from review_backtest.findings.severities import severity_in
+from review_backtest.records import Finding
+
+_COMMAND = re.compile(r"^::(error|warning|notice) (.*?)::(.*)", re.MULTILINE)
+
+
+def read(text: str, places: Places) -> Reading | None:
+    findings = []
+    for level, settings, message in _COMMAND.findall(text):
+        given = {key: unquote(value) for key, value in re.findall(r"(\w+)=([^,]*)", settings)}
+        if "file" in given:
+            said = f"{given.get('title', '')}\n{unquote(message)}".strip()
+            line, end_line = span(given.get("line"), given.get("endLine"))
+            findings.append(
+                Finding(
+                    path=places.resolve(given["file"]),
+                    line=line,
+                    end_line=end_line,
+                    severity=severity_in(level),
+                    title=title_of(said),
+                    text=said,
+                )
+            )
+    return Reading(findings) if findings else None

@@ -122,7 +122,8 @@ def test_odd_content_and_the_users_git_settings_change_nothing(site, tmp_path):
     site.write({tmp_path / "hooks/post-checkout": f"#!/bin/sh\ntouch {tmp_path}/hooked\n"})
     (tmp_path / "hooks/post-checkout").chmod(0o755)
     settings = (
-        f"[diff]\nnoprefix = true\nexternal = false\n[color]\nui = always\n[core]\nautocrlf = true\n"
+        "[diff]\nnoprefix = true\nexternal = false\n[color]\nui = always\n"
+        "[core]\nautocrlf = true\n"
         f'hooksPath = {tmp_path}/hooks\n[filter "lfs"]\nsmudge = false\nrequired = true\n'
     )
     site.write({site.root / os.environ["HOME"] / ".gitconfig": settings})

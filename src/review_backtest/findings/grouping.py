@@ -119,6 +119,10 @@ class Grouping:
             return not is_sibling and not any(self._has_line(b.head) for b in chunk.walk())
         if is_sibling or statements.is_praise(block.head) or self.only_path(block.head):
             return False
+        return self._explains(chunk, block)
+
+    def _explains(self, chunk: Block, block: Block) -> bool:
+        """Whether a plain paragraph or item is the body under the line before it."""
         if self.only_path(chunk.head):
             return block.kind == "item" or not self._places.cited(block.head)
         if self._is_rated(block.head) or self._is_titled(block):

@@ -51,11 +51,7 @@ def _blocks(tokens: Iterator[Token], end: str = "") -> Iterator[tuple[int, Block
         if token.type == end:
             return
         if token.type == "blockquote_open":
-            quoted = list(_blocks(tokens, "blockquote_close"))
-            # After "The description says:", the words are someone else's.
-            if said.endswith(":") and not labels.topic_of(said):
-                quoted = [(0, Block("code", "\n".join(block.head for _, block in quoted)))]
-            yield from quoted
+            yield from _quoted(list(_blocks(tokens, "blockquote_close")), said)
         elif token.type == "heading_open":
             yield int(token.tag[1]), _block("section", next(tokens).content)
         elif token.type == "inline":
@@ -69,6 +65,13 @@ def _blocks(tokens: Iterator[Token], end: str = "") -> Iterator[tuple[int, Block
             yield from ((0, row) for row in _table(tokens))
         elif token.type == "list_item_open":
             yield 0, _item([block for _, block in _blocks(tokens, "list_item_close")])
+
+
+def _quoted(blocks: list[tuple[int, Block]], lead: str) -> list[tuple[int, Block]]:
+    """After "The description says:", the words are someone else's."""
+    if lead.endswith(":") and not labels.topic_of(lead):
+        return [(0, Block("code", "\n".join(block.head for _, block in blocks)))]
+    return blocks
 
 
 def _item(blocks: list[Block]) -> Block:

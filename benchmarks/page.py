@@ -13,6 +13,7 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import review_backtest
@@ -85,7 +86,7 @@ def made_up_case(number, sources, trials, rng):
 
 
 def seconds_in_browser(path):
-    """The medians of five: to the first frame after loading, to filter, and to open a case."""
+    """Each step's median of five, up to the next frame. Only processor time ignores other load."""
     from playwright.sync_api import sync_playwright
 
     steps = {
@@ -96,16 +97,22 @@ def seconds_in_browser(path):
             page.wait_for_selector(".case[open] .lines"),
         ),
     }
-    times = {name: [] for name in steps}
+    times = defaultdict(list)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(5):
             page = browser.new_page()
+            tools = page.context.new_cdp_session(page)
+            tools.send("Performance.enable")
             for name, step in steps.items():
                 start = time.perf_counter()
                 step(page)
                 page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
                 times[name].append(time.perf_counter() - start)
+                if name == "open":
+                    metrics = tools.send("Performance.getMetrics")["metrics"]
+                    spent = [each["value"] for each in metrics if each["name"] == "ProcessTime"]
+                    times["open, in the tab's processor time"] += spent
             page.close()
     return {name: statistics.median(each) for name, each in times.items()}
 

@@ -1,6 +1,7 @@
 """Stand-ins for the judge's model: one writes its prompts down, and one replays the answers."""
 
 import json
+import re
 
 from pydantic import ValidationError
 
@@ -9,7 +10,8 @@ from review_backtest.llm.port import ModelError
 
 
 def prompt_name(prompt):
-    return digest(prompt.instructions, prompt.material)
+    """By its words: an answer holds only for the very question that was put."""
+    return digest(re.findall(r"\w+", f"{prompt.instructions} {prompt.material}"))
 
 
 class PromptWriter:

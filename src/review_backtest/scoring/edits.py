@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from review_backtest.history.diffs import Hunk
+from review_backtest.history.functions import function_at
 from review_backtest.scoring.messages import length
 from review_backtest.scoring.similarity import Terms
 from review_backtest.words import weights
@@ -20,15 +21,18 @@ _TOKEN = re.compile(r"""\w+|[^\w\s"',;\\]""")
 _COMMENT = re.compile(
     r"^\s*(?:#(?!\s*(?:if|el|endif|def|undef|include|pragma))|//|\*\s|\*/).*|/\*.*|\s(?:#|//) .*"
 )
-_REMOVAL = 6  # lines deleted with nothing in their place
+_REMOVAL = 6  # so many lines, or a function, deleted with nothing in their place
 _LONGEST = 200  # lines that are read of each side of a hunk
 # A change of these kinds can only address a finding that is about such things.
 _TOPICS: dict[Kind, re.Pattern[str]] = {
     "layout": re.compile(r"(?i)indent|whitespace|formatting|too long|\bcomma\b|quotes|インデント"),
-    "comment": re.compile(r"(?i)comment|docstring|document|typo|spell|\btodo|コメント|誤字"),
+    "comment": re.compile(
+        r"(?i)comment|\bdoc|man page|changelog|readme|typo|spell|\btodo"
+        r"|コメント|ドキュメント|誤字"
+    ),
     "rename": re.compile(
-        r"(?i)renam|naming|misnam|typo|spell|shadow|(?:undefined|\w+ing|ambiguous|wrong) (?:\w+ )?name"
-        r"|命名|誤字"
+        r"(?i)renam|naming|misnam|typo|spell|shadow|命名|誤字"
+        r"|(?:undefined|\w+ing|ambiguous|wrong) (?:\w+ )?name"
     ),
     "removal": re.compile(
         r"(?i)unused|never used|dead code|unreachable|redundant|duplicat|未使用|不要"
@@ -85,7 +89,7 @@ def _kind(old: list[str], new: list[str]) -> Kind:
     before, after = (_tokens(_COMMENT.sub("", line) for line in side) for side in (old, new))
     if before == after:
         return "comment"
-    if not new and len(old) >= _REMOVAL:
+    if not new and (len(old) >= _REMOVAL or any(function_at(old, n + 1) for n in range(len(old)))):
         return "removal"
     return "rename" if _is_rename(before, after) else "code"
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from review_backtest.history.diffs import Hunk
 from review_backtest.history.later import HORIZON, LaterHistory
 from review_backtest.history.lines import distance, find_added, is_distinctive, old_lines, squeezed
+from review_backtest.history.paths import role
 from review_backtest.history.trail import Step, trail
 from review_backtest.records import CaseResult, Finding
 from review_backtest.scoring.bug import cited_lines, source_lines
@@ -102,9 +103,14 @@ class Future:
         contacts = _contacts(site, kinds)
         named = [*self.citing, *self.fix]
         shas = dict.fromkeys([*contacts, *self._best_messages(alike, site), *named])
+        if "comment" not in kinds:  # a page that speaks of a problem does not mend it
+            shas = {sha: None for sha in shas if sha in site.steps or not self._is_docs(sha)}
         hunks = self._hunks(site, list(shas), alike, named)
         found = [self._weigh(sha, site, worth, alike, kinds, hunks[sha], contacts) for sha in shas]
         return sorted(found, key=lambda candidate: (-candidate.score, self.order[candidate.sha]))
+
+    def _is_docs(self, sha: str) -> bool:
+        return all(role(path) == "docs" for path in self.later.commits[sha].paths)
 
     def _best_messages(self, alike: Terms, site: Site) -> list[str]:
         def rank(sha: str) -> tuple[float, int]:

@@ -30,8 +30,8 @@ _SAME_BUG = f"""\
 A change had a known bug, and a reviewer who did not know of it wrote findings on that change.
 For each finding, decide whether it reports the known bug.
 
-It does if it identifies the same underlying defect, by its cause or by its effect, so that an author
-who acted on it would have dealt with the bug. Wording, language, severity, hedging and the
+It does if it identifies the same underlying defect, by its cause or by its effect, so that an
+author who acted on it would have dealt with the bug. Wording, language, severity, hedging and the
 suggested remedy do not matter. If the known bug lists several problems, one of them is enough.
 Several findings may report it, or none.
 

@@ -13,7 +13,7 @@ from review_backtest.words import is_cjk, tokens, weights
 
 Sources = Callable[[str | None], list[str]]  # a file's lines at the bug commit
 
-SAME = 0.25  # the score from which a finding is the known bug
+SAME = 0.255  # the score from which a finding is the known bug
 UNSURE = (0.16, 0.36)
 
 _FULL_ACCOUNT = 12  # words: a fix that says "fix crash" is no evidence against a finding
@@ -28,6 +28,7 @@ class _Evidence:
     score: float
     near: Nearness
     foreign: bool  # in another language than the case, so only names and place can tell
+    stated: bool  # it shares a word with the case itself, and not only with the fix
     words: str
 
 
@@ -68,7 +69,7 @@ def _weigh(
         score = max(score, _named(bug, text, worth) * closeness)
     score += _NEARNESS * (closeness + near.same_code) / 2
     words = shared_words(text, {**bug.stated, **bug.explained, **bug.changed})
-    return _Evidence(score, near, foreign, words)
+    return _Evidence(score, near, foreign, bool(_said(finding).keys() & bug.stated.keys()), words)
 
 
 def _likeness(bug: KnownBug, text: str, worth: Terms) -> float:
@@ -109,7 +110,8 @@ def _decide(finding: ScoredFinding, evidence: _Evidence | None, best: float) -> 
     score = evidence.score - _RUNNER_UP * (best - evidence.score)
     finding.match_score = round(min(max(score, 0), 1), 4)
     finding.match = "same" if score >= SAME else "area" if near.same_code else "other"
-    finding.unsure = UNSURE[0] <= score < UNSURE[1]
+    # A fix can mend more than the one bug, so its words alone never settle the matter.
+    finding.unsure = score >= UNSURE[0] and (score < UNSURE[1] or not evidence.stated)
     if score < SAME and best < UNSURE[1]:
         # Words cannot rule out a finding in another language, or a terse one on the very line.
         unplaced = near.lines is None

@@ -34,8 +34,8 @@ WEIGHTS = Signals(
     message=3.5, diff=5.5, nearness=3, rewrites=1.5, first=1.3, size=-0.3, intent=1, own_fix=-1.3
 )
 BIAS = -7
-VALIDATED = 0.35
-UNSURE = (0.04, 0.85)
+VALIDATED = 0.3
+UNSURE = (0.06, 0.85)
 
 
 @dataclass(frozen=True)

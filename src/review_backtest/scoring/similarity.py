@@ -14,6 +14,7 @@ _BOILERPLATE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LONGEST_MESSAGE = 4000
+_FEWEST = 10  # words: a shorter text is not more alike for saying less
 
 
 def prose(message: str) -> str:
@@ -24,7 +25,7 @@ def prose(message: str) -> str:
 def cosine(said: Terms, other: Terms, worth: Terms) -> float:
     """From 0 to 1. A shared term counts only for its `worth`."""
     shared = math.fsum(math.sqrt(said[t] * other[t]) * worth[t] for t in said.keys() & other.keys())
-    return shared and shared / math.sqrt(sum(said.values()) * sum(other.values()))
+    return shared and shared / math.sqrt(max(sum(said.values()), _FEWEST) * sum(other.values()))
 
 
 def shared_words(text: str, other: Terms, worth: Terms | None = None) -> str:

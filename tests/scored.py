@@ -1,0 +1,87 @@
+"""A small shop with one known bug, and a way to score findings on it."""
+
+from review_backtest.records import CaseResult, ScoredFinding, Trial
+from review_backtest.scoring.scorer import score
+
+CLIENT = """\
+import json
+import time
+
+
+def fetch_with_retry(session, url, attempts):
+    delay = 1
+    for attempt in range(attempts):
+        response = session.get(url)
+        if response.ok:
+            return response
+        time.sleep(delay)
+        delay = delay * 2
+    raise ConnectionError(url)
+
+
+def load_settings(path):
+    handle = open(path)
+    settings = json.load(handle)
+    return settings
+
+
+def average_price(items):
+    total = sum(item.price for item in items)
+    return total / len(items)
+"""
+DOUBLING = "        delay = delay * 2\n"
+BUGGY = CLIENT.replace(DOUBLING, "        delay = delay * 1\n")
+PATH = "shop/client.py"
+
+TITLE = "Retry delay never grows"
+DESCRIPTION = "The wait between attempts stays at one second instead of doubling."
+FIX_MESSAGE = "Fix the retry backoff\n\nThe delay stayed at one second. Double it on each attempt."
+
+THE_BUG = "The retry delay never grows\nIt is multiplied by 1, so each attempt waits one second."
+NO_TIMEOUT = "The request has no timeout\nA server that hangs blocks the caller for ever."
+LEAK = "File handle leaks in load_settings\nThe handle is never closed. Open it in a with block."
+EMPTY = "average_price divides by zero\nAn empty list of items raises ZeroDivisionError."
+
+
+def finding(text, line=None, path=PATH, severity="important", **fields):
+    return ScoredFinding(text=text, path=path, line=line, severity=severity, **fields)
+
+
+def close_handle(source):
+    opened = "    handle = open(path)\n    settings = json.load(handle)\n"
+    assert opened in source
+    closed = "    with open(path) as handle:\n        settings = json.load(handle)\n"
+    return source.replace(opened, closed)
+
+
+class Shop:
+    def __init__(self, site):
+        self.site, self.repo = site, site.repo
+        self.start = self.repo.commit("Start", {"README.md": "Shop\n", "shop/cart.py": "X = 1\n"})
+        self.bug = self.repo.commit("Add the client", {PATH: BUGGY})
+        self.fix = None
+
+    def fixed(self, message=FIX_MESSAGE, path=PATH):
+        self.fix = self.edit(message, lambda text: text.replace("delay * 1", "delay * 2"), path)
+        return self
+
+    def source(self, path=PATH):
+        return (self.repo.root / path).read_text()
+
+    def edit(self, message, change, path=PATH, **options):
+        before = self.source(path)
+        assert change(before) != before
+        return self.repo.commit(message, {path: change(before)}, **options)
+
+    def case(self, *findings, **fields):
+        known = {"number": 1, "title": TITLE, "description": DESCRIPTION}
+        known |= {"bug_commit": self.bug, "fix_commit": self.fix}
+        return CaseResult(**known | fields, trials=[Trial(findings=list(findings))])
+
+    def trial(self, *findings, **fields):
+        case = self.case(*findings, **fields)
+        score(self.site.history, [case])
+        return case.trials[0]
+
+    def verdict(self, *args, **fields):
+        return self.trial(finding(*args, **fields)).findings[0]

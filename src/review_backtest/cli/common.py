@@ -1,13 +1,12 @@
 """What the commands share: the project, `--json`, and printing other people's text safely."""
 
-import json
 import logging
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
-from pydantic_core import to_jsonable_python
+from pydantic_core import to_json
 
 from review_backtest.markdown import one_line, printable
 from review_backtest.project import Project
@@ -35,7 +34,7 @@ def say(text: str = "", *, err: bool = False) -> None:
 
 
 def print_json(value: object) -> None:
-    click.echo(json.dumps(to_jsonable_python(value), indent=2))
+    click.echo(to_json(value, indent=2))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,5 @@
 """Run records in `backtest/results/`."""
 
-import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,20 +18,15 @@ MAX_RECORD_BYTES = 500_000_000
 
 def read_run(path: Path) -> Run:
     try:
-        data = json.loads(read_text(path, MAX_RECORD_BYTES))
-        if (
-            isinstance(data, dict)
-            and isinstance(data.get("format"), int)
-            and data["format"] > FORMAT
-        ):
-            raise FileError(path, None, "written by a newer backtest. Upgrade to read it.")
-        return Run.model_validate(data)
-    except json.JSONDecodeError as error:
-        line, cause = error.lineno, error.msg
+        run = Run.model_validate_json(read_text(path, MAX_RECORD_BYTES))
     except ValidationError as error:
-        first = error.errors()[0]
-        line, cause = None, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    raise FileError(path, line, f"not a run record ({cause}). Use a .json from backtest/results/.")
+        first = error.errors(include_input=False)[0]
+        cause = f"{'.'.join(map(str, first['loc']))} {first['msg']}".strip()
+        remedy = "Use a .json from backtest/results/, or upgrade if a newer backtest wrote it."
+        raise FileError(path, None, f"not a run record ({cause}). {remedy}") from None
+    if run.format > FORMAT:
+        raise FileError(path, None, "written by a newer backtest. Upgrade to read it.")
+    return run
 
 
 def record_paths(project: Project) -> list[Path]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import islice
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from review_backtest.analysis.comparison import Comparison, Place
 from review_backtest.analysis.gate import GateResult
@@ -25,24 +26,28 @@ TREND_RUNS = 19
 
 def publish_run(project: Project, history: History, run: Run) -> None:
     """Complete the record with what depends on earlier runs and the history, and save it."""
-    comparable = (
-        change_since(earlier, run)
-        for earlier in past_runs(project, run.reviewer.name)
-        if earlier.scorer_version == run.scorer_version
-    )
-    run.previous = next(filter(None, comparable), None)
+    earlier = _look_back(project, run)
     run.hot_spots = hot_spots(run.cases, commits_by_folder(history))
     run.recommendations = recommend(run)
     run.warnings = _caveats(run)
     with locked(project.results):
         run.id = free_name(project.results, f"{date.today()}-{run.target}")
-        write_atomic(project.results / f"{run.id}.json", run.model_dump_json(indent=1) + "\n")
+        write_atomic(project.results / f"{run.id}.json", to_json(run, indent=1) + b"\n")
     write_atomic(project.results / f"{run.id}.md", results_markdown(run, project.templates))
-    # Enough for the trend, without reading years of records.
-    earlier = islice(
-        (r for r in past_runs(project, run.reviewer.name) if r.id != run.id), TREND_RUNS
-    )
     write_atomic(project.results / f"{run.id}.html", run_page(run, earlier, project.templates))
+
+
+def _look_back(project: Project, run: Run) -> list[Run]:
+    """Set the change since the previous run. Returns enough earlier runs for the trend."""
+    earlier = []
+    for past in past_runs(project, run.reviewer.name):
+        if not run.previous and past.scorer_version == run.scorer_version:
+            run.previous = change_since(past, run)
+        past.cases = []  # the trend needs only the summary, and they can be large
+        earlier.append(past)
+        if len(earlier) >= TREND_RUNS and run.previous:
+            break
+    return earlier[:TREND_RUNS]
 
 
 def publish_comparison(project: Project, comparison: Comparison, base: Run, new: Run) -> Path:

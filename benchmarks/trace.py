@@ -21,7 +21,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from review_backtest.cases.evidence import gather
-from review_backtest.cases.tracing import NONE, SURE, WEIGHTS
+from review_backtest.cases.tracing import NONE, SURE, WEIGHTS, chances
 from review_backtest.history.clone import Clone
 from review_backtest.history.repository import History
 
@@ -95,23 +95,20 @@ def measure(clones, scratch):
 
 
 def examples(history, rows):
-    """For each fix: a row of signals for "none of these" and each suspect, and which are right."""
-
-    def example(row):
-        evidence = gather(history, history.commit(row["fix"]))
-        signals = [{NONE: 1}, *(x.signals for x in evidence)]
-        right = [x.commit.sha in row["bugs"] for x in evidence]
-        table = [[values.get(name, 0) for name in WEIGHTS] for values in signals]
-        return np.array(table), np.array([not any(right), *right])
-
+    """Each fix's culprits, with the evidence on its suspects."""
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(example, rows))
+        found = pool.map(lambda row: gather(history, history.commit(row["fix"])), rows)
+        return [(row["bugs"], evidence) for row, evidence in zip(rows, found, strict=True)]
 
 
 def fit(cases):
     """A conditional logit: the weights under which the right suspects are likeliest."""
-    table, right = (np.concatenate(part) for part in zip(*cases, strict=True))
-    fix = np.repeat(range(len(cases)), [len(x) for x, _ in cases])
+    options = []
+    for number, (bugs, evidence) in enumerate(cases):
+        options += [(number, x.commit.sha in bugs, x.signals) for x in evidence]
+        options.append((number, all(x.commit.sha not in bugs for x in evidence), {NONE: 1}))
+    fix, right, signals = map(np.array, zip(*options, strict=True))
+    table = np.array([[values.get(name, 0) for name in WEIGHTS] for values in signals])
 
     def loss(weights):
         odds = np.exp(np.clip(table @ weights, -60, 60))
@@ -119,16 +116,19 @@ def fit(cases):
         slope = (odds / every[fix] - odds * right / good[fix]) @ table + 2 * PENALTY * weights
         return np.log(every / good).sum() + PENALTY * weights @ weights, slope
 
-    return minimize(loss, np.zeros(len(WEIGHTS)), jac=True, method="L-BFGS-B").x
+    best = minimize(loss, np.zeros(len(WEIGHTS)), jac=True, method="L-BFGS-B")
+    return dict(zip(WEIGHTS, best.x, strict=True))
 
 
 def predict(cases, weights):
     """For each fix: whether top-1 and top-3 are right, and the first one's confidence."""
     found = []
-    for table, right in cases:
-        odds = np.exp(table @ weights)
-        ranked = right[1:][np.argsort(-odds[1:], kind="stable")]
-        found.append([ranked[:1].any(), ranked[:3].any(), odds[1:].max(initial=0) / odds.sum()])
+    for bugs, evidence in cases:
+        chance = chances(evidence, weights) | {NONE: 0}
+        ranked = sorted(chance, key=chance.get, reverse=True)
+        found.append(
+            [ranked[0] in bugs, bool({*bugs} & {*ranked[:3]}), round(chance[ranked[0]], 3)]
+        )
     return np.array(found)
 
 
@@ -139,7 +139,7 @@ def cross_validate(clones, scratch):
             history = History(Clone.around(clones / name), scratch)
             history.index()
             cases[name] = examples(history, rows)
-    for name, weight in zip(WEIGHTS, fit([x for xs in training.values() for x in xs]), strict=True):
+    for name, weight in fit([x for xs in training.values() for x in xs]).items():
         print(f'    "{name}": {weight:.2f},')
     print("Each project, with weights fitted on the other projects' training fixes:")
     unseen = {

@@ -38,7 +38,11 @@ def test_piped_answers_with_defaults_and_second_tries(site, pair):
 def test_four_answers_make_a_case_of_a_bug_commit(site, pair):
     site.cli("add-case", input=f"PR 1\n{pair[0]}\n\nA full cart is refused\nflow\n")
     (case,) = cases(site)
-    assert (case.title, case.bug_commit, case.fix_commit) == ("A full cart is refused", pair[0][:12], None)
+    assert (case.title, case.bug_commit, case.fix_commit) == (
+        "A full cart is refused",
+        pair[0][:12],
+        None,
+    )
 
 
 def test_flags_ask_nothing_keep_every_byte_and_forge_nothing(site, pair):
@@ -49,7 +53,12 @@ def test_flags_ask_nothing_keep_every_byte_and_forge_nothing(site, pair):
     after = site.project.cases_file.read_bytes()
     assert after.startswith(before) and b"\n" not in after.replace(b"\r\n", b"")
     _, case = cases(site)
-    assert (case.number, case.bug_commit, case.description, case.source) == (8, pair[0][:12], text, "")
+    assert (case.number, case.bug_commit, case.description, case.source) == (
+        8,
+        pair[0][:12],
+        text,
+        "",
+    )
 
 
 def test_bad_flags_write_nothing(site, pair):
@@ -89,7 +98,9 @@ def test_ctrl_c_on_a_terminal_writes_nothing(site, pair):
 
 def test_writers_at_once_lose_nothing(site, pair):
     command = [BACKTEST, "-C", site.root, "add-case", "--bug", pair[0], "--description"]
-    children = [subprocess.Popen([*command, f"Bug {n}"], stdin=subprocess.DEVNULL) for n in range(4)]
+    children = [
+        subprocess.Popen([*command, f"Bug {n}"], stdin=subprocess.DEVNULL) for n in range(4)
+    ]
     assert [child.wait(60) for child in children] == [0] * 4
     assert [case.number for case in cases(site)] == [1, 2, 3, 4]
 

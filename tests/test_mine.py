@@ -1,7 +1,7 @@
 import pytest
 
 from review_backtest.cases.casefile import read_cases
-from review_backtest.cases.fixes import describe
+from review_backtest.cases.describing import describe
 from review_backtest.history.repository import Commit
 
 

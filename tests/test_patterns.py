@@ -65,7 +65,9 @@ def test_other_ways_to_write_one_entry(tmp_path, text):
 
 
 def test_a_list_of_fixes_under_one_heading_stays_a_list(tmp_path):
-    text = f"## Fixes\n- Fix crash on save ({FIX})\n- {OTHER} Regression in the parser\n- Fix: {BUG}"
+    text = (
+        f"## Fixes\n- Fix crash on save ({FIX})\n- {OTHER} Regression in the parser\n- Fix: {BUG}"
+    )
     found = {entry.fix: (entry.bug, entry.title) for entry in read(tmp_path, text)}
     assert found[FIX] == (None, "Fix crash on save")
     assert found[OTHER] == (None, "Regression in the parser")

@@ -38,7 +38,7 @@ def test_a_changed_line_leads_to_its_author(site, bug):
     (result,) = site.json("trace", "HEAD")["fixes"]
     best = result["candidates"][0]
     assert (result["fix"], best["commit"]) == (fix, bug)
-    assert best["confidence"] > 0.8 and "wrote 1 of the 1" in best["reasons"][0]
+    assert best["confidence"] >= 0.8 and "wrote 1 of the 1" in best["reasons"][0]
     assert sum(x["confidence"] for x in result["candidates"]) <= 1.002
     assert bug[:12] in site.cli("trace", fix[:8]).stdout
 
@@ -89,10 +89,14 @@ def test_any_rewrapping_keeps_each_lines_author(site):
 
 
 def test_a_fix_that_only_adds_blames_the_lines_around(site, bug):
-    feature = BUGGY + "\n\ndef mean(values):\n    count = len(values)\n    return sum(values) / count\n"
+    feature = (
+        BUGGY + "\n\ndef mean(values):\n    count = len(values)\n    return sum(values) / count\n"
+    )
     culprit = site.repo.commit("Add mean", {"cart.py": feature})
     site.repo.commit("Reword", {"cart.py": (feature := feature.replace("Item", "Article"))})
-    guarded = feature.replace("    return sum(v", "    if not count:\n        return 0\n    return sum(v")
+    guarded = feature.replace(
+        "    return sum(v", "    if not count:\n        return 0\n    return sum(v"
+    )
     site.repo.commit("Guard", {"cart.py": guarded})
     assert top(site, "HEAD")["commit"] == culprit
 
@@ -100,7 +104,9 @@ def test_a_fix_that_only_adds_blames_the_lines_around(site, bug):
 def test_a_commit_that_only_removed_a_line_is_found(site):
     text = "def save(file):\n    file.write(data)\n    file.flush_to_disk()\n    file.close()\n"
     site.repo.commit("Start", {"a.py": text})
-    culprit = site.repo.commit("Go faster", {"a.py": text.replace("    file.flush_to_disk()\n", "")}, days=300)
+    culprit = site.repo.commit(
+        "Go faster", {"a.py": text.replace("    file.flush_to_disk()\n", "")}, days=300
+    )
     site.repo.commit("Flush again", {"a.py": text})
     assert top(site, "HEAD")["commit"] == culprit
 
@@ -136,7 +142,8 @@ def test_a_stated_culprit_is_trusted_unless_the_message_is_ignored(site, bug, wo
 
 
 @pytest.mark.parametrize(
-    "words", ["Fixes #12", "Closes #12", "Not caused by abc1234", "Like abc1234", "Fixed in abc1234"]
+    "words",
+    ["Fixes #12", "Closes #12", "Not caused by abc1234", "Like abc1234", "Fixed in abc1234"],
 )
 def test_other_references_blame_nothing(words):
     assert all(x.firmness == MENTIONED for x in references(words))
@@ -214,3 +221,22 @@ def test_the_judge_is_not_asked_about_a_stated_culprit(site, bug):
     assert top(site, "HEAD", "--judge")["commit"] == bug
     assert site.json("mine", "--judge")["added"][0]["bug_commit"] == bug
     assert not prompt.exists()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        ("    if attempt > limit:\n", "    if attempt >= limit:\n"),
+        ("    if attempt > limit:\n", "    if attempt == limit:\n"),
+        ("    delay = 0\n    if attempt >= limit:\n", "    delay = 2\n    if attempt >= limit:\n"),
+    ],
+)
+def test_a_small_slip_outranks_the_author_of_the_function(site, wrong, right):
+    head = "def retry(job, attempt, limit):\n"
+    tail = "        raise GaveUp(job)\n" + "".join(f"    step_{n}(job)\n" for n in range(12))
+    site.repo.commit("Start", {"a.py": "import time\n"})
+    before = "import time\n" + head
+    site.repo.commit("Add retry", {"a.py": before + "    if attempt >= limit:\n" + tail})
+    culprit = site.repo.commit("Tune", {"a.py": before + wrong + tail}, days=0)
+    site.repo.commit("Mend", {"a.py": before + right + tail}, days=0)
+    assert top(site, "HEAD")["commit"] == culprit

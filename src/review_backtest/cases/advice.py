@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
-from review_backtest.cases.fixes import MAX_DESCRIPTION
+from review_backtest.cases.describing import MAX_DESCRIPTION
 from review_backtest.cases.tracing import Candidate
 from review_backtest.history.excerpt import excerpt
 from review_backtest.history.repository import History
@@ -61,7 +61,9 @@ def advise(
         if not 0 <= pick.culprit <= len(shown):
             raise ModelError(f"it picked candidate {pick.culprit} of {len(shown)}")
     except ModelError as error:
-        log.warning("The judge gave no answer on %s, so the offline one stands: %s", fix[:12], error)
+        log.warning(
+            "The judge gave no answer on %s, so the offline one stands: %s", fix[:12], error
+        )
         return Advice(candidates)
     chosen = shown[max(0, pick.culprit - 1)]
     verdict = "the judge picked it" if pick.culprit else "the judge picked none of these"

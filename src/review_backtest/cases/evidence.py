@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from review_backtest.cases.suspects import Suspect, find_suspects
+from review_backtest.cases.undoing import undone_hunks
 from review_backtest.history.blame import changed_paths, changes_to
 from review_backtest.history.cosmetic import NAME, is_code
 from review_backtest.history.diffs import FileDiff
@@ -17,6 +18,11 @@ MAX_FILES = 12  # of a fix; those with the most changes are read
 MAX_MESSAGE = 1000  # characters of a suspect's message that are read
 MAX_WORDY_LINES = 300  # a larger fix shares words with any message
 DAY = 86_400
+# In a young repository, a function's author has every share, and would outweigh a plain slip.
+# So a commit that the fix undoes is at least as likely as such commits are in the training fixes.
+UNDONE_EDIT = 0.8
+UNDONE_AMONG_FEW = 0.55
+FEW_AUTHORS = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,7 @@ class Evidence:
     commit: Commit
     signals: dict[str, float]
     reasons: list[str]
+    least_confidence: float
 
 
 def gather(history: History, fix: Commit) -> list[Evidence]:
@@ -76,7 +83,7 @@ class _Scene:
     def __init__(
         self, history: History, fix: Commit, files: list[FileDiff], suspects: dict[str, Suspect]
     ) -> None:
-        self.fix, self.suspects = fix, suspects
+        self.fix, self.files, self.suspects = fix, files, suspects
         self.commits = history.log("--no-walk", "--stdin", stdin="\n".join(suspects) + "\n")
         self.touched = changed_paths(history, suspects)
         self.diffs = changes_to(history, suspects, {p for x in suspects.values() for p in x.paths})
@@ -109,7 +116,7 @@ class _Scene:
             "changed": _share(suspect.changed, total),
             "carried": float(suspect.carried > 0),
             "preceded": float(suspect.preceded > 0),
-            "restored": float(bool(restored)),
+            "restored": _share(len(restored), len(self.new_lines)),
             "context": 0 if total else _share(suspect.context, sum(x.context for x in everyone)),
             "near": float(near),
             "function": _share(suspect.function, sum(other.function for other in everyone)),
@@ -118,13 +125,17 @@ class _Scene:
             "swapped_names": math.log1p(sum(rarity[x] for x in names if x in self.swapped)),
             "words": math.log1p(math.fsum(self.word_rarity[x] for x in self.words[commit.sha])),
             "files": len(self.paths.intersection(self.touched[commit.sha])) / len(self.paths),
+            "created": float(any(file.old_path is None for file in diff)),
             "age": math.log1p(days),
+            "newer": math.log1p(sum(other.time > commit.time for other in self.commits)),
         }
+        least = self._least_confidence(commit.sha, signals)
         reasons = [
             (
                 suspect.changed,
                 f"wrote {suspect.changed} of the {total} line(s) that the fix changes",
             ),
+            (least and total, "the fix takes back what it did"),
             (suspect.carried, "only reformatted, renamed or moved lines that the fix changes"),
             (suspect.preceded, "wrote an earlier version of lines that the fix changes"),
             (restored, f"removed {len(restored)} line(s) that the fix puts back"),
@@ -133,4 +144,12 @@ class _Scene:
         ]
         said = [reason for holds, reason in reasons if holds] or ["changed the same file"]
         said += [f"shares names with the fix: {', '.join(names[:3])}"] if names else []
-        return Evidence(commit, signals, [*said, f"came {days:,.0f} day(s) earlier"])
+        return Evidence(commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least)
+
+    def _least_confidence(self, sha: str, signals: Mapping[str, float]) -> float:
+        hunks = undone_hunks(self.files, self.diffs[sha]) if signals["changed"] == 1 else []
+        if any(hunk.removed for hunk in hunks):
+            return UNDONE_EDIT
+        put_back = signals["restored"] == 1 and not any(x.changed for x in self.suspects.values())
+        authors = sum(bool(x.changed or x.nearby or x.function) for x in self.suspects.values())
+        return UNDONE_AMONG_FEW if (hunks or put_back) and authors <= FEW_AUTHORS else 0

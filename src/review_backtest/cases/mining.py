@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
-from review_backtest.cases.fixes import MAYBE_FIX, PLAIN_FIX, describe, fix_strength, title
+from review_backtest.cases.describing import describe, telling_terms, title
+from review_backtest.cases.fixes import MAYBE_FIX, PLAIN_FIX, fix_strength
 from review_backtest.cases.stated import MENTIONED, references
 from review_backtest.cases.tracing import SURE, Candidate, trace
 from review_backtest.history.cosmetic import only_layout
 from review_backtest.history.landing import landings
 from review_backtest.history.repository import Commit, History
-from review_backtest.words import terms
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ BATCH = 4  # fixes traced at once; fixed, so that the result is the same on any 
 MAX_FIX_LINES = 400
 PLAIN_FIX_LINES = 80  # a larger fix mends several things, or more than it says
 MIN_CONFIDENCE = 0.3
-MIN_DESCRIPTION_TERMS = 4
+MIN_DESCRIPTION_TERMS = 3
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def _doubts(history: History, fix: Commit, culprit: Candidate, description: str)
         "it may not be a bug fix": fix_strength(fix) < PLAIN_FIX or (files and only_layout(files)),
         "the fix is to the build or its tools": not files,
         "the fix is large": large,
-        "the message says little": len(terms(description)) < MIN_DESCRIPTION_TERMS,
+        "the message says little": len(telling_terms(description)) < MIN_DESCRIPTION_TERMS,
     }
     return tuple(doubt for doubt, holds in doubts.items() if holds)
 

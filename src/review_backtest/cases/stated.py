@@ -21,7 +21,7 @@ _TAG = re.compile(rf"\bfix(?:es)?{_FILLER}", re.IGNORECASE)
 _BLAME = re.compile(
     r"(?:\b(?:regress\w*|broken?|breakage|introduced|caused|bisected)"
     r"(?:\s+[\w.]+){0,3}?[\s-]+(?:in|by|from|since|with|of|after|to)"
-    r"|\b(?:bug|mistake|error|typo|fallout|oversight)\s+(?:\w+ed\s+)?(?:in|from|since)"
+    r"|(?<!by )\b(?:bug|mistake|error|typo|fallout|oversight)\s+(?:\w+ed\s+)?(?:in|from|since)"
     rf"|\bregression|\brevert(?:s|ed|ing)?(?:\s+(?:parts?\s+)?of)?){_FILLER}",
     re.IGNORECASE,
 )

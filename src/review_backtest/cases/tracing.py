@@ -12,25 +12,27 @@ from review_backtest.history.repository import History
 # that the best of a poor lot does not look certain.
 NONE = "none"
 WEIGHTS = {
-    "any_changed": 1.1,
+    "any_changed": 1.2,
     "changed": 0.9,
-    "carried": 0.8,
+    "carried": 1.0,
     "preceded": 0.5,
-    "restored": 0.8,
-    "context": 1.0,
+    "restored": 1.9,
+    "context": 1.3,
     "near": 1.1,
-    "function": 2.5,
-    "heading": 0.9,
-    "names": 1.8,
+    "function": 2.8,
+    "heading": 0.7,
+    "names": 1.9,
     "swapped_names": 0.6,
-    "words": 1.2,
-    "files": 1.1,
-    "age": -0.5,
+    "words": 1.1,
+    "files": 1.2,
+    "created": -1.4,
+    "age": -0.4,
+    "newer": -0.3,
     NONE: 2.4,
 }
 # The message is not part of that fit. These two are set by judgement.
 STATED = 0.98
-MENTION_BONUS = 2.5
+MENTION_ODDS = 12  # a mention that does not blame multiplies a commit's odds by this
 SURE = 0.8  # below this, a traced case is a draft
 
 
@@ -58,35 +60,45 @@ def trace(
     return [replace(x, confidence=round(x.confidence, 3)) for x in ranked[:count]]
 
 
-def score(signals: Mapping[str, float], weights: Mapping[str, float] = WEIGHTS) -> float:
-    return sum(weights[name] * value for name, value in signals.items())
+def chances(evidence: Sequence[Evidence], weights: Mapping[str, float]) -> dict[str, float]:
+    """The chance of each suspect, and of NONE, going by the diff alone."""
+    odds = {NONE: math.exp(weights[NONE])}
+    for x in evidence:
+        odds[x.commit.sha] = math.exp(sum(weights[name] * x.signals[name] for name in x.signals))
+    plain = max(evidence, key=lambda x: (x.least_confidence, x.commit.time), default=None)
+    if plain:
+        sha, least = plain.commit.sha, plain.least_confidence
+        odds[sha] = max(odds[sha], (sum(odds.values()) - odds[sha]) * least / (1 - least))
+    total = sum(odds.values())
+    return {sha: value / total for sha, value in odds.items()}
 
 
 def _ranked(
     history: History, evidence: Sequence[Evidence], said: Sequence[Statement]
 ) -> list[Candidate]:
-    scores = {x.commit.sha: score(x.signals) for x in evidence}
+    odds = chances(evidence, WEIGHTS)
+    none = odds.pop(NONE)
     reasons = {x.commit.sha: tuple(x.reasons) for x in evidence}
     subjects = {x.commit.sha: x.commit.subject for x in evidence}
     # Of a pull request, the commit that the diff points to; failing that, its merge.
     named = {
-        max(x.commits, key=lambda sha: scores.get(sha, -math.inf)): x
+        max(x.commits, key=lambda sha: odds.get(sha, 0)): x
         for x in sorted(said, key=lambda x: x.firmness)
     }
     for sha, statement in named.items():
-        scores[sha] = max(scores.get(sha, -math.inf), WEIGHTS[NONE] - 1) + MENTION_BONUS
+        odds[sha] = max(odds.get(sha, 0), none / 3) * MENTION_ODDS
         reasons[sha] = (f'the message says "{statement.quote}"', *reasons.get(sha, ()))
         subjects[sha] = history.commit(sha).subject
-    total = sum(map(math.exp, [WEIGHTS[NONE], *scores.values()]))
+    total = none + sum(odds.values())
     return [
         Candidate(
             sha,
-            math.exp(scores[sha]) / total,
+            odds[sha] / total,
             reasons[sha],
             subjects[sha],
             stated=sha in named and named[sha].firmness > MENTIONED,
         )
-        for sha in sorted(scores, key=lambda sha: -scores[sha])
+        for sha in sorted(odds, key=lambda sha: -odds[sha])
     ]
 
 

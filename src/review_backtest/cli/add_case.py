@@ -104,7 +104,9 @@ def _culprit(desk: CaseDesk, fix: str, asks: bool) -> tuple[str, bool]:
     if choices and not asks:
         return choices[0].commit, choices[0].confidence < SURE
     question = "Bug commit (a number or a hash)" if choices else "Bug commit"
-    return ask(question, lambda x: desk.culprit(x, fix, choices), "1" if choices else None, "--bug"), False
+    return ask(
+        question, lambda x: desk.culprit(x, fix, choices), "1" if choices else None, "--bug"
+    ), False
 
 
 def _perspectives(desk: CaseDesk, fix: str | None) -> tuple[str, ...]:

@@ -47,7 +47,9 @@ def command(file: str | None, dry_run: bool, as_json: bool) -> None:
 
 
 def _place(entry: Listed) -> str:
-    return f"{shown(entry.file)}:{entry.line}: {one_line(entry.title, 70) or entry.fix or entry.bug}"
+    return (
+        f"{shown(entry.file)}:{entry.line}: {one_line(entry.title, 70) or entry.fix or entry.bug}"
+    )
 
 
 def _entry_json(entry: Listed) -> dict[str, object]:

@@ -67,4 +67,6 @@ def command(
     for reason, count in result.left_out.items():
         say(f"Left out {count}: {reason}.")
     if limit and not result.mined:
-        say("Found no new fix to trace. `backtest add-case` takes any commit, whatever its message.")
+        say(
+            "Found no new fix to trace. `backtest add-case` takes any commit, whatever its message."
+        )

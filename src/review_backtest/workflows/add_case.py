@@ -7,7 +7,8 @@ from functools import cached_property
 from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case, perspectives, read_cases, typed_commit
 from review_backtest.cases.checks import find_commit, order_problem
-from review_backtest.cases.fixes import MAX_TITLE, PLAIN_FIX, describe, fix_strength, title
+from review_backtest.cases.describing import MAX_TITLE, describe, title
+from review_backtest.cases.fixes import PLAIN_FIX, fix_strength
 from review_backtest.cases.tracing import Candidate, trace
 from review_backtest.cases.writing import append_cases, edit_case, same_commit
 from review_backtest.errors import BacktestError
@@ -35,7 +36,9 @@ class CaseDesk:
     def commit(self, typed: str) -> str:
         """The commit that a hash, a commit's URL, a tag or `HEAD~2` means."""
         typed = typed.strip().strip("`")
-        return self.history.resolve_revision(typed_commit(typed) or typed if "://" in typed else typed)
+        return self.history.resolve_revision(
+            typed_commit(typed) or typed if "://" in typed else typed
+        )
 
     def subject(self, typed: str | None) -> str:
         sha = find_commit(self.history, typed)
@@ -83,7 +86,9 @@ class CaseDesk:
 
     def twin_of(self, new: Case, present: Sequence[Case]) -> Case | None:
         for case in present:
-            same_words = one_line(case.description).casefold() == one_line(new.description).casefold()
+            same_words = (
+                one_line(case.description).casefold() == one_line(new.description).casefold()
+            )
             same_bug = case.status != "retired" and same_commit(case.bug_commit, new.bug_commit)
             if same_bug and (same_words or same_commit(case.fix_commit, new.fix_commit)):
                 return case

@@ -8,7 +8,7 @@ from pathlib import Path
 from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import order_problem
-from review_backtest.cases.fixes import MAX_TITLE, describe, title
+from review_backtest.cases.describing import MAX_TITLE, describe, title
 from review_backtest.cases.patterns import Listed, read_patterns
 from review_backtest.cases.register import SUFFIXES, read_register
 from review_backtest.cases.tracing import SURE, trace

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.controls import find_controls
-from review_backtest.cases.fixes import plain_perspectives, title
+from review_backtest.cases.describing import title
+from review_backtest.cases.fixes import plain_perspectives
 from review_backtest.cases.mining import Mined, mine
 from review_backtest.cases.tracing import trace
 from review_backtest.cases.writing import append_cases, same_commit

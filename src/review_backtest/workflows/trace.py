@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from review_backtest.cases.fixes import describe
+from review_backtest.cases.describing import describe
 from review_backtest.cases.tracing import Candidate, trace
 from review_backtest.errors import BacktestError
 from review_backtest.files import cache_folder

@@ -1,5 +1,7 @@
 """A small shop with one known bug, and a way to score findings on it."""
 
+import json
+
 from review_backtest.records import CaseResult, ScoredFinding, Trial
 from review_backtest.scoring.scorer import score
 
@@ -38,6 +40,9 @@ DESCRIPTION = "The wait between attempts stays at one second instead of doubling
 FIX_MESSAGE = "Fix the retry backoff\n\nThe delay stayed at one second. Double it on each attempt."
 
 THE_BUG = "The retry delay never grows\nIt is multiplied by 1, so each attempt waits one second."
+VAGUE = (
+    "Backoff is not exponential\nA failing server is hit again at a constant rate after one second."
+)
 NO_TIMEOUT = "The request has no timeout\nA server that hangs blocks the caller for ever."
 LEAK = "File handle leaks in load_settings\nThe handle is never closed. Open it in a with block."
 EMPTY = "average_price divides by zero\nAn empty list of items raises ZeroDivisionError."
@@ -85,3 +90,22 @@ class Shop:
 
     def verdict(self, *args, **fields):
         return self.trial(finding(*args, **fields)).findings[0]
+
+    def record(self, *findings, **config):
+        """Make it a project whose reviewer is one saved review."""
+        self.site.add_case(TITLE, self.bug, self.fix, DESCRIPTION)
+        self.site.configure(reviewers={"saved": {"kind": "recorded", "folder": "saved"}}, **config)
+        self.save_review(*findings)
+
+    def save_review(self, *findings):
+        entries = [
+            {"file": f.path, "line": f.line, "severity": f.severity, "description": f.text}
+            for f in findings
+        ]
+        self.site.write({f"saved/{self.bug[:10]}.json": json.dumps({"findings": entries})})
+
+
+def only_trial(record):
+    (case,) = record["cases"]
+    (trial,) = case["trials"]
+    return trial

@@ -15,7 +15,15 @@ from review_backtest.reports import wording
 from review_backtest.running.runs import find_run, latest_run
 from review_backtest.scoring.labels import save_label
 from review_backtest.templating import plural
-from review_backtest.workflows.labelling import Doubt, case_in, doubts, finding_in, with_labels
+from review_backtest.workflows.labelling import (
+    Doubt,
+    case_in,
+    doubts,
+    finding_in,
+    save_answer,
+    subject_of,
+    with_labels,
+)
 
 
 @click.command("label")
@@ -62,9 +70,8 @@ def command(
             "To correct a verdict, give CASE, FINDING, and --match or --forward."
         )
     project = current_project()
-    run = with_labels(
-        project, find_run(project, run_id, start_folder()) if run_id else latest_run(project)
-    )
+    run = find_run(project, run_id, start_folder()) if run_id else latest_run(project)
+    run = with_labels(project, run)
     if case is None:
         saved = _walk(project, run)
     elif finding is None:
@@ -72,9 +79,9 @@ def command(
         return
     else:
         result = case_in(run, case)
+        chosen = finding_in(result, trial, finding)
         commit = commit and History.of(project).resolve_revision(commit)
         forward = forward or ("validated" if commit else None)
-        chosen = finding_in(result, trial, finding)
         save_label(
             project.labels_file,
             result,
@@ -87,9 +94,8 @@ def command(
         saved = 1
     if saved:
         say(f"Saved {plural(saved, 'label')} in {shown(project.labels_file)}.")
-        say(
-            f"Recall is now {wording.detected(with_labels(project, run))}. `backtest run` rewrites the reports from the stored reviews."
-        )
+        say(f"Detected is now {wording.detected(with_labels(project, run))}.")
+        say("`backtest run` writes new reports from the stored reviews.")
 
 
 def _list(case: CaseResult) -> None:
@@ -112,40 +118,45 @@ def _walk(project: Project, run: Run) -> int:
     pending, saved = list(doubts(run)), 0
     if not pending:
         say(f"Run {run.id} has no unsure verdict.")
+        return 0
+    history = History.of(project)
     for count, doubt in enumerate(pending, 1):
-        say(f"\n[{count}/{len(pending)}] Case {doubt.case.number}: {one_line(doubt.case.title)}")
-        answer = _ask(doubt)
+        case = doubt.case
+        if not doubt.is_open:  # an earlier answer settled it
+            continue
+        say(f"\n[{count}/{len(pending)}] Case {case.number}: {one_line(case.title)}")
+        answer = _ask_match(doubt) if doubt.about == "match" else _ask_forward(doubt, history)
         if answer == "quit":
             break
         if answer != "skip":
-            verdict = {doubt.about: answer}
-            if answer == "validated" and doubt.finding.forward_candidates:
-                verdict["commit"] = (
-                    doubt.finding.forward_commit or doubt.finding.forward_candidates[0]
-                )
-            save_label(project.labels_file, doubt.case, doubt.finding, **verdict)  # type: ignore[arg-type]
+            save_answer(project, doubt, answer)
             saved += 1
     return saved
 
 
-def _ask(doubt: Doubt) -> str:
-    finding, is_match = doubt.finding, doubt.about == "match"
-    lines = {"Known bug": doubt.case.description} if is_match else {}
-    lines["Finding"] = f"{finding.location} {one_line(finding.text, 900)}".strip()
-    if is_match:
-        lines["Verdict"] = f"{finding.match}. {finding.match_reason}"
-    else:
-        later = finding.forward_commit or next(iter(finding.forward_candidates), "")
-        lines["Commit"] = f"{later[:12]} {finding.forward_subject or ''}"
-        lines["Verdict"] = f"{finding.forward}. {finding.forward_reason}"
-    for label, text in lines.items():
-        say(
-            textwrap.fill(
-                one_line(text), 100, initial_indent=f"{label:<11}", subsequent_indent=" " * 11
-            )
-        )
-    question = "The same bug, its area, or other?" if is_match else "Did that commit address it?"
-    choices = click.Choice(
-        [*get_args(Match if is_match else Forward), "skip", "quit"], case_sensitive=False
-    )
+def _ask_match(doubt: Doubt) -> str:
+    finding = doubt.finding
+    _show("Known bug", doubt.case.description or doubt.case.title)
+    _show("Finding", f"{finding.location} {finding.text}")
+    _show("Verdict", f"{finding.match}. {finding.match_reason}")
+    return _choose("The same bug, its area, or other?", *get_args(Match))
+
+
+def _ask_forward(doubt: Doubt, history: History) -> str:
+    finding = doubt.finding
+    _show("Finding", f"{finding.location} {finding.text}")
+    _show("Verdict", f"{finding.forward}. {finding.forward_reason}")
+    numbers = [str(number) for number in range(1, len(finding.forward_candidates) + 1)]
+    for number, sha in zip(numbers, finding.forward_candidates, strict=True):
+        _show(f"Commit {number}", f"{sha[:12]} {subject_of(history, sha)}")
+    return _choose("Which commit addressed it?", *numbers, "none")
+
+
+def _show(name: str, text: str) -> None:
+    text = one_line(text, 900)
+    say(textwrap.fill(text, 100, initial_indent=f"{name:<11}", subsequent_indent=" " * 11))
+
+
+def _choose(question: str, *answers: str) -> str:
+    choices = click.Choice([*answers, "skip", "quit"], case_sensitive=False)
     return str(click.prompt(question, type=choices, default="skip"))

@@ -155,6 +155,18 @@ def _labels_in(file: YamlFile) -> list[Label]:
     return labels
 
 
+def _in_vain(
+    case: CaseResult, finding: ScoredFinding, match: Match | None, forward: Forward | None
+) -> str | None:
+    if match and case.kind == "clean":
+        return f"Case {case.number} is a clean change, with no known bug to match"
+    if forward and not match and finding.match == "same":
+        return "this finding counts as the known bug. If it is not, add --match area or other"
+    if forward and finding.other_case is not None:
+        return f"this finding counts as the bug of Case {finding.other_case}. Label it there"
+    return None
+
+
 def save_label(
     path: Path,
     case: CaseResult,
@@ -166,7 +178,7 @@ def save_label(
     note: str = "",
 ) -> None:
     """Append a label, keeping all that the file holds."""
-    if problem := _contradiction(match, forward, commit):
+    if problem := _contradiction(match, forward, commit) or _in_vain(case, finding, match, forward):
         raise BacktestError(f"Nothing was saved: {problem}.")
     about = " ".join(f"{finding.location} {finding.title or finding.text}".split())[:160]
     fields = {"bug": case.bug_commit, "fix": case.fix_commit, "finding": finding_key(finding)}

@@ -32,6 +32,7 @@ class Shortlisted(BaseModel):
 
 class Verdict(BaseModel):
     score: float = 0
+    rewritten: bool = False  # a shortlisted commit is the first to rewrite the cited lines
     shortlist: list[Shortlisted] = []
     subject: str | None = None  # the best commit's
     reason: str = ""
@@ -40,12 +41,18 @@ class Verdict(BaseModel):
     def validated(self) -> bool:
         return self.score >= signals.VALIDATED
 
+    @property
+    def unsure(self) -> bool:
+        """Words alone cannot rule out the commit that replaced the very lines."""
+        low, high = signals.UNSURE
+        return self.score < high and (self.score >= low or self.rewritten)
+
     def write_to(self, finding: ScoredFinding) -> None:
         finding.forward = "validated" if self.validated else "unvalidated"
         finding.forward_candidates = [commit.sha for commit in self.shortlist]
         finding.forward_commit = self.shortlist[0].sha if self.validated else None
         finding.forward_subject = self.subject if self.validated else None
-        finding.forward_unsure = signals.UNSURE[0] <= self.score < signals.UNSURE[1]
+        finding.forward_unsure = self.unsure
         finding.forward_reason, finding.forward_by = self.reason, "scorer"
 
 
@@ -121,6 +128,7 @@ def _decide(future: Future, finding: Finding, text: str) -> Verdict:
     site, ranked = future.site(finding), future.candidates(finding, text)[:SHORTLIST]
     verdict = Verdict(
         score=ranked[0].score if ranked else 0,
+        rewritten=any(c.signals.rewrites and c.signals.nearness == 1 for c in ranked),
         shortlist=[_shortlisted(site, candidate.sha) for candidate in ranked],
         subject=future.later.commits[ranked[0].sha].subject if ranked else None,
     )

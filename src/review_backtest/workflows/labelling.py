@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 from review_backtest.analysis.metrics import summarise
-from review_backtest.errors import BacktestError
+from review_backtest.errors import BacktestError, GitError
+from review_backtest.history.repository import History
 from review_backtest.project import Project
-from review_backtest.records import CaseResult, Run, ScoredFinding
-from review_backtest.scoring.labels import Labels, finding_key
+from review_backtest.records import CaseResult, Match, Run, ScoredFinding
+from review_backtest.scoring.labels import Labels, finding_key, save_label
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Doubt:
     case: CaseResult
     finding: ScoredFinding
     about: Literal["match", "forward"]
+
+    @property
+    def is_open(self) -> bool:
+        return self.finding.unsure if self.about == "match" else self.finding.forward_unsure
 
 
 def with_labels(project: Project, run: Run) -> Run:
@@ -51,5 +56,25 @@ def doubts(run: Run) -> Iterator[Doubt]:
         for case in run.cases:
             findings = (f for t in case.evaluated for f in t.findings if f.duplicate_of is None)
             for finding in {finding_key(f): f for f in findings}.values():
-                if finding.unsure if about == "match" else finding.forward_unsure:
-                    yield Doubt(case, finding, about)
+                if (doubt := Doubt(case, finding, about)).is_open:
+                    yield doubt
+
+
+def save_answer(project: Project, doubt: Doubt, answer: str) -> None:
+    """The answer is a match, the number of a shortlisted commit, or `none`."""
+    path, case, finding = project.labels_file, doubt.case, doubt.finding
+    if doubt.about == "match":
+        save_label(path, case, finding, match=cast(Match, answer))
+    elif answer == "none":
+        save_label(path, case, finding, forward="unvalidated")
+    else:
+        commit = finding.forward_candidates[int(answer) - 1]
+        save_label(path, case, finding, forward="validated", commit=commit)
+    Labels.read(path).apply(case)
+
+
+def subject_of(history: History, sha: str) -> str:
+    try:
+        return history.commit(history.resolve(sha)).subject
+    except GitError:
+        return "(not in this clone)"

@@ -1,0 +1,141 @@
+"""People's corrections of verdicts."""
+
+import pytest
+
+from review_backtest.errors import FileError
+from review_backtest.scoring.labels import Labels, finding_key, save_label
+from review_backtest.scoring.scorer import score
+from scored import EMPTY, LEAK, THE_BUG, VAGUE, Shop, close_handle, finding, only_trial
+
+LABELS = "backtest/labels.yaml"
+RELEASE = "A resource is never released, since open has no close."
+
+
+@pytest.fixture
+def shop(site):
+    return Shop(site).fixed()
+
+
+def rescored(shop, *findings, **fields):
+    case = shop.case(*findings, **fields)
+    score(shop.site.history, [case], labels=Labels.read(shop.site.project.labels_file))
+    return case.trials[0]
+
+
+def label(shop, found, **verdict):
+    save_label(shop.site.project.labels_file, shop.case(), found, **verdict)
+
+
+def test_a_correction_survives_later_runs_and_is_counted(shop):
+    site = shop.site
+    shop.record(finding("Wrong factor.", 12), finding(EMPTY, 24))
+    assert only_trial(site.json("run"))["outcome"] == "partial"
+    assert "Wrong factor." in site.cli("label", 1).stdout
+    assert "1/1" in site.cli("label", 1, 1, "--match", "SAME", "--note", "That is it").stdout
+    site.cli("label", 1, 2, "--forward", "unvalidated")
+    shop.save_review(finding(EMPTY, 24), finding("**Wrong**\nfactor", 12))
+    record = site.json("run")
+    trial = only_trial(record)
+    assert (trial["outcome"], trial["unsure"], trial["evidence"]) == ("detected", False, 1)
+    assert trial["findings"][1]["match_reason"] == "Labelled: That is it"
+    assert (record["summary"]["labels"], record["summary"]["labels_agreed"]) == (2, 1)
+    assert "agreed with 1 of 2" in site.read(f"backtest/results/{record['id']}.md")
+
+
+def test_walking_through_the_unsure_verdicts(shop):
+    site = shop.site
+    tidying = shop.edit("Use a context manager", close_handle)
+    shop.record(finding(VAGUE, 12), finding(RELEASE, 17), finding(EMPTY, 24))
+    site.cli("run")
+    site.cli("label", input="\nquit\n")
+    assert not (site.root / LABELS).exists()
+    shown = site.cli("label", input="maybe\nsame\n1\n").stdout
+    assert "Backoff is not exponential" in shown
+    assert f"Commit 1   {tidying[:12]} Use a context manager" in shown
+    assert "Saved 2 labels" in shown
+    assert "no unsure verdict" in site.cli("label").stdout
+    trial = only_trial(site.json("run"))
+    assert trial["outcome"] == "detected"
+    assert trial["findings"][1]["forward_commit"] == tidying
+
+
+def test_a_label_that_cannot_hold_is_refused(shop):
+    site = shop.site
+    shop.record(finding(THE_BUG, 12), finding(EMPTY, 24))
+    assert "backtest run" in site.cli("label", code=2).stderr
+    site.cli("run")
+    for args, cause in [
+        ((9, 1, "--match", "same"), "no Case 9"),
+        ((1, 3, "--match", "same"), "no finding 3"),
+        ((1, 1, "--match", "same", "--trial", 2), "trial 2"),
+        ((1, 1), "--match or --forward"),
+        ((1, 1, "--forward", "validated"), "counts as the known bug"),
+        ((1, 2, "--match", "same", "--forward", "validated"), "no 'forward' verdict"),
+        ((1, 2, "--forward", "unvalidated", "--commit", shop.fix), "only with"),
+        ((1, 2, "--commit", "0123456789"), "not in the clone"),
+    ]:
+        assert cause in site.cli("label", *args, code=2).stderr
+    assert not (site.root / LABELS).exists()
+
+
+def test_a_finding_that_is_labelled_not_the_bug_is_followed_forward(shop):
+    label(shop, finding(THE_BUG, 12), match="area")
+    trial = rescored(shop, finding(THE_BUG, 12))
+    assert trial.outcome == "partial"
+    assert trial.findings[0].match_before_label == "same"
+    assert shop.fix in trial.findings[0].forward_candidates
+
+
+def test_the_last_label_wins_and_covers_duplicates(shop):
+    label(shop, finding(LEAK, 17), forward="unvalidated")
+    label(shop, finding("It leaks.", 17), forward="validated", commit=shop.fix)
+    trial = rescored(shop, finding(LEAK, 17), finding("It leaks.", 17, duplicate_of=0))
+    assert [f.forward_commit for f in trial.findings] == [shop.fix] * 2
+
+
+def test_a_label_follows_its_case_and_no_other(shop):
+    label(shop, finding(LEAK, 17), match="same")
+    assert rescored(shop, finding(LEAK, 17), number=40).outcome == "detected"
+    other_fix = shop.repo.commit("Fix the cart", {"shop/cart.py": "X = 2\n"})
+    assert rescored(shop, finding(LEAK, 17), fix_commit=other_fix).outcome == "missed"
+
+
+def test_a_typed_file_is_read_and_only_added_to(shop):
+    typed = (
+        "\ufeff# Ours\r\n\r\n"
+        f"  - Bug: {shop.bug[:8].upper()}\r\n"
+        f"    Finding: {finding_key(finding(LEAK, 17))}\r\n"
+        "    Match: Same"
+    ).encode()
+    shop.site.write({LABELS: typed})
+    label(shop, finding(EMPTY, 24), forward="validated", note="yes: #1\n- bug: x")
+    assert (shop.site.root / LABELS).read_bytes().startswith(typed)
+    leak, empty = rescored(shop, finding(LEAK, 17), finding(EMPTY, 24)).findings
+    assert (leak.match, empty.forward) == ("same", "validated")
+
+
+def test_a_hash_of_digits_is_not_a_number(shop):
+    shop.site.write(
+        {LABELS: f"- {{bug: 0123456, finding: {finding_key(finding(LEAK))}, match: same}}"}
+    )
+    case = shop.case(finding(LEAK), bug_commit="0123456" + "a" * 33)
+    Labels.read(shop.site.project.labels_file).apply(case)
+    assert case.trials[0].outcome == "detected"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("bug: abcdef0\n", "should be a list"),
+        ("- bug: abcdef0\n  finding: abcdef0\n  match: yes\n", ":3: .*'same'"),
+        ("- bug: abcdef0\n  finding: abcdef0\n  mach: same\n", ":3: .*Did you mean 'match'"),
+        ("- bug: abcdef0\n  finding: abcdef0\n", "needs a 'match' or a 'forward'"),
+        ("- bug: main\n  finding: abcdef0\n  match: same\n", ":1: .*not a hash"),
+        ("- bug: [\n", "not valid YAML"),
+    ],
+)
+def test_a_faulty_file_is_named_and_left_alone(shop, text, cause):
+    shop.site.write({LABELS: text})
+    with pytest.raises(FileError, match=cause):
+        label(shop, finding(LEAK, 17), match="same")
+    assert shop.site.read(LABELS) == text

@@ -94,7 +94,9 @@ def _skills(files: Mapping[str, bytes], entry_file: str) -> dict[str, str]:
     """Each skill's file, by its name. Of two with one name, the entry's neighbour counts."""
     folder = PurePosixPath(entry_file).parent.parent
     paths = sorted(files, key=lambda path: (PurePosixPath(path).parent.parent == folder, path))
-    return {found[1]: path for path in paths if (found := _SKILL_FILE.fullmatch(path))}
+    skills = {found[1]: path for path in paths if (found := _SKILL_FILE.fullmatch(path))}
+    skills.pop("backtest", None)  # drives this program, and reviews nothing
+    return skills
 
 
 def _taught(content: bytes, checks: list[str], leaks: Leaks, model: "Model | None") -> bytes:

@@ -20,6 +20,7 @@ from review_backtest.project import Project
 from review_backtest.records import CaseResult, ReviewerInfo, Run, Trial
 from review_backtest.running.budget import Budget
 from review_backtest.running.isolation import sandbox_for
+from review_backtest.running.origins import entry_file
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Pace, Scheduler
 from review_backtest.running.snapshot import Snapshot
@@ -147,6 +148,11 @@ class Bench:
             cases=cases,
         )
 
+    def exposure(self, snapshot: Snapshot) -> Exposure:
+        """What the reviewer is told, for finding the cases that it has seen."""
+        prompt = {"its prompt": str(snapshot.config.get("prompt", "")).encode()}
+        return Exposure(snapshot.reading_matter | prompt, self.learnings)
+
     def _scheduler(
         self, snapshot: Snapshot, suite: Suite, trials: range, since: datetime | None
     ) -> Scheduler:
@@ -165,8 +171,7 @@ class Bench:
         self, snapshot: Snapshot, suite: Suite, trials: Sequence[int], scheduler: Scheduler
     ) -> list[CaseResult]:
         reader = TrialReader(self.project, Scrubber(self.project, snapshot), self.judge)
-        prompt = {"its prompt": str(snapshot.config.get("prompt", "")).encode()}
-        exposure = Exposure(snapshot.reading_matter | prompt, self.learnings)
+        exposure = self.exposure(snapshot)
         cases = [case.model_copy(deep=True) for case in suite.cases]
         for case in cases:
             try:
@@ -190,7 +195,7 @@ class Bench:
 
 def checklists(snapshot: Snapshot) -> dict[str, str]:
     """The reviewer's perspectives, each with its text."""
-    return perspectives_of(snapshot.reading_matter, snapshot.config.get("skill"))
+    return perspectives_of(snapshot.reading_matter, entry_file(snapshot))
 
 
 def _fresh_key(snapshot: Snapshot, suite: Suite) -> str:

@@ -19,7 +19,6 @@ from review_backtest.errors import BacktestError, IncompleteError
 from review_backtest.learning.holdout import set_aside, without_theirs
 from review_backtest.learning.learningfile import Learning, Ledger
 from review_backtest.learning.learnings import draft_learnings
-from review_backtest.learning.seen import Exposure
 from review_backtest.learning.skill import perspectives_of, teach
 from review_backtest.records import Run
 from review_backtest.reports.wording import case_list
@@ -49,8 +48,7 @@ class Improver:
         self._origins = origins(bench.project.root, original)
         self.original = self.best = original
         self._aside = set_aside(suite.cases)
-        prompt = {"its prompt": str(original.config.get("prompt", "")).encode()}
-        exposure = Exposure(original.reading_matter | prompt, bench.learnings)
+        exposure = bench.exposure(original)
         ways = {c.number: exposure.seen(c, suite.answers[c.bug_commit]) for c in self._aside}
         self._held_out = suite.only({number for number, way in ways.items() if not way})
         self._learned = suite.only({case.number for case in suite.cases} - ways.keys())

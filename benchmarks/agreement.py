@@ -33,16 +33,24 @@ def show(name, figure):
 
 
 def scored(projects, model=None):
-    """Every finding of the corpus with its label and its case's name."""
-    found = []
+    """Every review of the corpus: its case's name, its trial and its labels."""
+    reviews = []
     for project in projects:
         cases = project.copies()
         score(project.history, cases, judge=model)
         for case, trial, labels in project.reviews(cases):
             assert trial.error is None, trial.error
-            pairs = zip(trial.findings, labels, strict=True)
-            found += [(finding, label, f"{project.name} {case.number}") for finding, label in pairs]
-    return found
+            reviews.append((f"{project.name} {case.number}", trial, labels))
+    return reviews
+
+
+def findings_of(reviews):
+    """Each finding, its label and its case's name."""
+    return [
+        (finding, label, case)
+        for case, trial, labels in reviews
+        for finding, label in zip(trial.findings, labels, strict=True)
+    ]
 
 
 def known_bug(found, *, offline):
@@ -57,6 +65,24 @@ def known_bug(found, *, offline):
         three = np.mean([f.match == label["match"] for f, label, _ in found])
         show("same, area or other: share that agrees", f"{three:.0%}")
         show("known bug: unsure", f"{np.mean([f.unsure for f in findings]):.0%}")
+
+
+def recall(reviews):
+    """The labelled outcome is that of the labelled matches, under the same severity floor."""
+    said = np.array([trial.outcome == "detected" for _, trial, _ in reviews])
+    truth = np.array(
+        [
+            any(
+                f.is_serious and x["match"] == "same"
+                for f, x in zip(t.findings, labels, strict=True)
+            )
+            for _, t, labels in reviews
+        ]
+    )
+    unsure = np.array([trial.unsure for _, trial, _ in reviews])
+    show("reviews detected, and labelled so", f"{said.sum()}, {truth.sum()} of {len(said)}")
+    show("  wrongly detected, wrongly not", f"{(said & ~truth).sum()}, {(~said & truth).sum()}")
+    show("  unsure, and wrong while sure", f"{unsure.sum()}, {(~unsure & (said != truth)).sum()}")
 
 
 def forward(found, *, offline):
@@ -206,8 +232,10 @@ def report_offline(projects, rows):
         text_alone(rows)
     if projects:
         print("Corpus")
-        found = scored(projects)
+        reviews = scored(projects)
+        found = findings_of(reviews)
         known_bug(found, offline=True)
+        recall(reviews)
         without_the_bug(projects)
         forward(found, offline=True)
         forward_refitted(projects)
@@ -218,8 +246,10 @@ def report_judged(projects, sample, model):
     if sample:
         text_alone_judged(sample, model)
     if projects:
-        found = scored(projects, model)
+        reviews = scored(projects, model)
+        found = findings_of(reviews)
         known_bug(found, offline=False)
+        recall(reviews)
         forward(found, offline=False)
     show("prompts answered, and with no usable answer", f"{len(model.used)}, {len(model.lacking)}")
 

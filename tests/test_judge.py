@@ -79,8 +79,14 @@ def test_an_answer_is_paid_for_once(shop):
 
 @pytest.mark.parametrize(
     "answer",
-    ["crash", "", "Yes, detected.", '{"finding_1": {"reason": "Cut', '{"same_bug": true}']
-    + ['{"reason": "It is the ninth.", "commit": "9"}'],
+    [
+        "crash",
+        "",
+        "Yes, detected.",
+        '{"finding_1": {"reason": "Cut',
+        '{"same_bug": true}',
+        '{"reason": "It is the ninth.", "commit": "9"}',
+    ],
 )
 def test_a_failed_answer_changes_nothing_and_is_asked_again(shop, answer):
     offline = shop.trial(finding(VAGUE, 12))

@@ -142,6 +142,15 @@ def test_the_fixed_lines_are_followed_back_through_a_rename_and_a_shift(site):
     assert (near.match, far.match) == ("area", "other")
 
 
+def test_the_fixed_lines_are_followed_back_through_a_move(site):
+    shop = Shop(site)
+    retry, rest = BUGGY.split("def load_settings")
+    shop.repo.commit("Split", {PATH: f"def load_settings{rest}", "shop/cart.py": retry})
+    shop.fixed(path="shop/cart.py")
+    near, far = shop.trial(finding(NO_TIMEOUT, 8), finding(EMPTY, 24)).findings
+    assert (near.match, far.match) == ("area", "other")
+
+
 def test_a_file_that_only_the_fix_changed_is_one_of_the_bugs_files(site):
     shop = Shop(site)
     shop.bug = shop.repo.commit("Retry in the cart", {"shop/cart.py": "X = 2\n"})

@@ -44,11 +44,11 @@ def _moved_away(
     """Lines that the bug commit added to one file, and that the fix found in another."""
     removed = {squeezed(line) for file in fix for line in file.removed if is_distinctive(line)}
     found: dict[str, list[tuple[str, int]]] = defaultdict(list)
-    for file in history.diff(bug, 0):
+    for file in history.diff(bug):
         for hunk in file.hunks:
-            for offset, line in enumerate(hunk.added):
-                if (text := squeezed(line)) in removed:
-                    found[text].append((file.path, hunk.new_start + offset))
+            for old, new, line in hunk.numbered():
+                if new and not old and (text := squeezed(line)) in removed:
+                    found[text].append((file.path, new))
     return [
         places[0] for places in found.values() if len(places) == 1 and places[0][0] not in known
     ]

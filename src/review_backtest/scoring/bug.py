@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from review_backtest.history.diffs import FileDiff
 from review_backtest.history.fixed import fixed_lines
-from review_backtest.history.functions import function_at
+from review_backtest.history.functions import Function, function_at
 from review_backtest.history.lines import distance
 from review_backtest.history.paths import role
 from review_backtest.history.repository import History
@@ -40,6 +40,7 @@ class KnownBug:
         self.stated: Terms = weights(self.statement)
         self.explained: Terms = weights(self.fix_message)
         self.changed: Terms = weights("\n".join(changed)[:100_000])
+        self._functions: dict[str | None, set[Function]] = {}  # around each file's fixed lines
 
     @classmethod
     def stated_in(cls, case: CaseResult) -> "KnownBug":
@@ -48,10 +49,10 @@ class KnownBug:
     @classmethod
     def read(cls, history: History, case: CaseResult) -> "KnownBug":
         statement = cls.stated_in(case).statement
-        change = history.diff(case.bug_commit, 0)
+        change = history.diff(case.bug_commit)
         files = {path for file in change for path in (file.old_path, file.new_path) if path}
         if not case.fix_commit:
-            return cls(statement, files=files, fixed=_suspected(history, case, change, statement))
+            return cls(statement, files=files, fixed=_suspected(history, case, statement))
         diff = sorted(history.diff(case.fix_commit), key=lambda file: role(file.path) != "source")
         fixed = fixed_lines(history, case.bug_commit, case.fix_commit)
         files |= {*fixed, *(file.path for file in diff)}
@@ -70,7 +71,10 @@ class KnownBug:
         """`source` is the cited file at the bug commit."""
         if not (fixed := self.fixed.get(finding.path or "")):
             return Nearness()
-        functions = {f for line in sorted(fixed)[:200] if (f := function_at(source, line))}
+        if finding.path not in self._functions:
+            found = (function_at(source, line) for line in sorted(fixed)[:200])
+            self._functions[finding.path] = set(filter(None, found))
+        functions = self._functions[finding.path]
         if not (cited := cited_lines(finding)):
             named = sorted(f.name for f in functions if _names(finding.text, f.name))
             return Nearness(None, named[0], True) if named else Nearness()
@@ -100,10 +104,9 @@ def _names(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![0-9A-Za-z_]){re.escape(name)}(?![0-9A-Za-z_])", text))
 
 
-def _suspected(
-    history: History, case: CaseResult, change: list[FileDiff], statement: str
-) -> dict[str, set[int]]:
+def _suspected(history: History, case: CaseResult, statement: str) -> dict[str, set[int]]:
     """With no fix: the changed functions that the description names, or the only changed place."""
+    change = history.diff(case.bug_commit, 0)
     places: dict[tuple[str, str | int], set[int]] = {}
     for file in [file for file in change if file.new_path and role(file.path) == "source"][:40]:
         source = source_lines(history, case.bug_commit, file.path)

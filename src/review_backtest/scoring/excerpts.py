@@ -1,5 +1,6 @@
 """The few lines of a commit or a file that a judge needs to see."""
 
+import math
 from collections.abc import Sequence
 
 from review_backtest.history.diffs import FileDiff, Hunk
@@ -35,7 +36,7 @@ def diff_excerpt(
 
     def rank(file: FileDiff, hunk: Hunk) -> float:
         changed = terms("\n".join(x for x in hunk.lines[:300] if x[0] != " "))
-        value = len(wanted & changed) / (len(changed) + 10) ** 0.5 + (role(file.path) == "source")
+        value = len(wanted & changed) / math.sqrt(len(changed) + 10) + (role(file.path) == "source")
         if path and file.old_path == path:
             gap = (
                 max(hunk.old_start - line, line - hunk.old_start - hunk.old_count, 0)

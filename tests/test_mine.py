@@ -145,3 +145,52 @@ def test_a_description_has_no_trailers_or_names(rest):
     message = f"retry: fix the delay (#13)\n\nThe wait stayed at\none second.\n\n{rest}"
     fix = Commit("f", ("p",), 0, "Some Name", message)
     assert describe(fix, []) == "retry: fix the delay. The wait stayed at one second."
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        ("The delay() never grew. This fixes #12.", "The delay() never grew."),
+        ("Broken in #12 and 0123abc4567d.\n\nAdded test 7 to verify.", ""),
+        (
+            "Since 0123abc4567d, each failed retry waited a second.",
+            "Since an earlier commit, each failed retry waited a second.",
+        ),
+        ("`@retry.wrap` lost the timeout.", "`@retry.wrap` lost the timeout."),
+        ("Regression test from Some Name.\n\nURL: https://example.org/1", ""),
+    ],
+)
+def test_a_description_keeps_its_sentences_whole(body, kept):
+    fix = Commit("f", ("p",), 0, "Some Name", f"Fix the backoff\n\n{body}")
+    assert describe(fix, []) == f"Fix the backoff. {kept}".strip()
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [
+        ("Accept a count equal to the limit\n\nRegression from {bug}", "active"),
+        ("Accept a count equal to the limit\n\nIt was introduced in {bug}", "draft"),
+        ('Revert "Fix the count at the limit"\n\nThis reverts commit {bug}.', "draft"),
+        ("Fix static builds of the quota module", "draft"),
+    ],
+)
+def test_naming_a_commit_does_not_make_a_bug_fix(site, repo, message, status):
+    bug_and_fix(repo, "fits", message)
+    assert [case["status"] for case in site.json("mine")["added"]] == [status]
+
+
+def test_a_second_try_at_a_fix_is_a_draft(site, repo):
+    bug_and_fix(repo, "fits", "Fix the quota at the limit")
+    repo.commit("Fix the quota beyond the limit", {"src/fits.py": module("fits", "+ 1 <=")})
+    added = {case["title"]: case["doubts"] for case in site.json("mine")["added"]}
+    assert added["Fix the quota at the limit"] == []
+    assert "the bug may be older" in added["Fix the quota beyond the limit"]
+
+
+def test_a_respelled_message_is_a_typo_but_a_respelled_key_is_a_bug(site, repo):
+    repo.commit("Add", {"a.py": 'fail("The cart is emty now")\n', "b.py": 'cart["totl"]\n'})
+    repo.commit("Fix the notice about carts", {"a.py": 'fail("The cart is empty now")\n'})
+    fix = repo.commit("Fix the lookup of cart totals", {"b.py": 'cart["total"]\n'})
+    result = site.json("mine")
+    assert [case["fix_commit"] for case in result["added"]] == [fix]
+    assert result["left_out"] == {"the fix mends a typo": 1}

@@ -189,7 +189,8 @@ def test_a_plain_clone_is_left_untouched(site, bug):
 def judge(site, answer):
     """Configure a judge that keeps its prompt and gives `answer`."""
     prompt = site.root / "prompt.txt"
-    script = f"import sys\nopen({str(prompt)!r}, 'w').write(sys.stdin.read())\nprint({json.dumps(answer)!r})"
+    script = f"import sys\nopen({str(prompt)!r}, 'w').write(sys.stdin.read())\n"
+    script += f"print({json.dumps(answer)!r})"
     site.write({"judge.py": script})
     site.configure(judge={"kind": "command", "run": f"{sys.executable} {site.root / 'judge.py'}"})
     return prompt

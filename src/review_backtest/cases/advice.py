@@ -24,8 +24,8 @@ SHOWN = 3
 MAX_MESSAGE = 2000
 INSTRUCTIONS = f"""\
 You are given a commit that fixes a bug, and earlier commits that may have introduced that bug.
-Pick the candidate before which the code was right, or absent, and after which it was wrong. One that
-only moved, renamed or reformatted the faulty code is not it. Answer 0 if none of them is.
+Pick the candidate before which the code was right, or absent, and after which it was wrong. One
+that only moved, renamed or reformatted the faulty code is not it. Answer 0 if none of them is.
 Then describe the bug in one or two sentences, as it was before the fix: what went wrong, and when.
 Name no person, commit or ticket, and write in the language of the fix.
 {ONLY_DATA}"""

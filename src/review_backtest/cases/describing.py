@@ -12,7 +12,7 @@ from review_backtest.words import terms
 MAX_TITLE = 100
 MAX_DESCRIPTION = 600
 MAX_NOTE_LINES = 12  # more is a release, not one entry
-MIN_TERMS_BESIDE_A_LINK = 5  # with fewer, a sentence only points elsewhere
+MIN_TERMS_BESIDE_A_LINK = 4  # with fewer, a sentence only points elsewhere
 _VAGUE = terms(
     "fix bugfix hotfix bug issue problem error regression small minor few various thing stuff "
     "properly correctly broken cause introduce change commit patch version wrong case work"
@@ -21,7 +21,7 @@ _TRAILER = re.compile(
     r"\s*(?:[\w -]+[ -](?:by|at|to|on|id|url)|cc|refs?|bug|link|see(?:.also)?|cr|credits?"
     r"|author|reporter|reviewers?|fixes)\s*:"
     r"|\s*(?:[\w-]+-by|\(cherry.picked from|-{3,}|# |[\w -]{1,30}: *<?https?://\S+\s*$)"
-    r"|\W*generated (?:with|by) \["
+    r"|\W*generated (?:with|by) \[|\W*\[[\w.-]+\] auto fix|for more information, see|conflicts:"
     r"|\W*(?:close|fixe?|resolve|ref|see|related|follow.?up|regression|(?:this )?revert|bug)\w*"
     r"(?:[\s:]+(?:to|from|in|of|on|also|commit|issue))*[\s:]*"
     r"(?:[\w/-]*#\d+|gh-\d+|https?://\S+|[0-9a-f]{7,64}\b)"
@@ -31,14 +31,15 @@ _TRAILER = re.compile(
 _CREDIT = re.compile(
     r"\b(?:thanks|thank you|kudos|credits? to|courtesy of)\b|\w@[\w-]+\.\w"
     r"|(?<![\w`])@[\w-]+(?![\w(`-]|\.\w)"
-    r"|\b(?:reported|found|spotted|noticed|pointed out|suggested|discovered|detected|patch"
+    r"|\b(?:reported|found|spotted|noticed|pointed out|suggested|discovered|detected|caught|patch"
     r"|contributed|reviewed) (?:\w+ ){0,3}by\b"
-    r"|(?-i:[A-Z]\w+ [A-Z]\w+) (?:reported|found|noticed|pointed)",
+    r"|(?-i:[A-Z]\w+ [A-Z]\w+) (?:reported|found|noticed|pointed)"
+    r"|\b(?:tests?|test ?case|patch|report|idea|fix) (?:from|by) (?-i:[A-Z][a-z]+ [A-Z][a-z]+)",
     re.I,
 )
 _ABOUT_TESTS = re.compile(
     r"(?:also,? )?(?:add|extend|adjust|update|verifi|reproduc)\w* (?:\w+ ){0,3}(?:sub)?test"
-    r"|tests? (?:\w+ ){0,2}(?:added|updated|verif)",
+    r"|added .{0,40} to test|tests? (?:\w+ ){0,2}(?:added|updated|verif)",
     re.I,
 )
 _HASH = r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b(?: \(\".*?\)(?=[\s.,]|$))?"
@@ -46,12 +47,13 @@ _TICKET = r"(?<![\w&])(?:[\w/-]{1,60})?#\d+|\bgh-\d+"
 _FORGE = r"https?://(?:www\.)?git(?:hub|lab)\.com/\S*[\w/]"
 _REFERENCE = re.compile(f"{_TICKET}|{_FORGE}|{_HASH}", re.I)
 _POINTER = (
-    r"(?:\b(?:(?:this )?(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|refs?|see|for|in|by|from|since|of):?"
-    rf"|issue|commit|pr) +){{0,4}}(?:{_REFERENCE.pattern})"
+    r"(?:\b(?:(?:this )?(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|refs?|see"
+    r"|for|in|by|from|since|after|of|to):?"
+    rf"|issue|commit|pr|follow.?up) +){{0,4}}(?:{_REFERENCE.pattern})"
 )
 _ASIDE = re.compile(
     rf"\s*[(\[](?:{_POINTER}|[\s,]|and|skip ci|ci skip)++[)\]](?<!\w\(\))(?<!\w\[\])"
-    rf"|[,;.]? (?=fix|clos|ref|see|resolv)\w+:? (?:{_POINTER}|[\s,]|and)++(?=\.?$)"
+    rf"|[,;.]? +(?:this )?(?=fix|clos|ref|see|resolv)\w+:? (?:{_POINTER}|[\s,]|and)++(?=\.?$)"
     r"|(?<!\bin)(?<!\bby)(?<!\bof)(?<!\bat)(?<!\bfrom)(?<!\bto) https?://\S+$",
     re.I,
 )
@@ -73,8 +75,9 @@ def describe(fix: Commit, diff: Sequence[FileDiff]) -> str:
     if len(telling_terms(" ".join(body))) < 5:
         body = _prose(_release_note(diff)) or body
     heading = telling_terms(title(fix))
-    repeated = body and len(heading - terms(body[0])) <= len(heading) // 5
-    sentences = [f"{title(fix)}."] if heading and not repeated else []
+    sentences = [f"{title(fix)}."] if heading else []
+    if heading and body and len(telling_terms(body[0]) - heading) < 2:
+        del body[0]  # it repeats the subject
     for sentence in body:
         if len(" ".join([*sentences, sentence])) > MAX_DESCRIPTION and len(sentences) > 1:
             break

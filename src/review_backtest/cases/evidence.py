@@ -9,7 +9,7 @@ from review_backtest.cases.suspects import Suspect, find_suspects
 from review_backtest.cases.undoing import undone_hunks
 from review_backtest.history.blame import changed_paths, changes_to
 from review_backtest.history.cosmetic import NAME, is_code
-from review_backtest.history.diffs import FileDiff
+from review_backtest.history.diffs import FileDiff, Hunk
 from review_backtest.history.paths import role
 from review_backtest.history.repository import Commit, History
 from review_backtest.words import terms
@@ -19,10 +19,11 @@ MAX_MESSAGE = 1000  # characters of a suspect's message that are read
 MAX_WORDY_LINES = 300  # a larger fix shares words with any message
 DAY = 86_400
 # In a young repository, a function's author has every share, and would outweigh a plain slip.
-# So a commit that the fix undoes is at least as likely as such commits are in the training fixes.
-UNDONE_EDIT = 0.8
-UNDONE_AMONG_FEW = 0.55
-FEW_AUTHORS = 3
+# So a commit that the fix undoes is at least as likely as such commits proved to be.
+UNDONE = 0.6
+UNDONE_IN_YOUNG_FILES = 0.9
+FEW_AUTHORS = 3  # of the lines around the fix
+FEW_SUSPECTS = 10
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Evidence:
     signals: dict[str, float]
     reasons: list[str]
     least_confidence: float
+    inherited: bool  # it only edited the lines, and the fix does not take that edit back
 
 
 def gather(history: History, fix: Commit) -> list[Evidence]:
@@ -54,9 +56,10 @@ def _names(lines: Iterable[str]) -> set[str]:
     return {name for name in NAME.findall("\n".join(filter(is_code, lines))) if len(name) > 2}
 
 
-def _names_brought_or_taken(diff: Sequence[FileDiff]) -> set[str]:
+def _brought_or_taken(names: set[str], diff: Sequence[FileDiff]) -> set[str]:
+    """Those of `names` that some hunk has on one side only."""
     hunks = (hunk for file in diff for hunk in file.hunks)
-    return {name for hunk in hunks for name in _names(hunk.added) ^ _names(hunk.removed)}
+    return {name for h in hunks for name in names & (_names(h.added) ^ _names(h.removed))}
 
 
 def _squeezed(lines: Iterable[str]) -> set[str]:
@@ -94,7 +97,7 @@ class _Scene:
         self.new_lines = _squeezed(added) - _squeezed(removed)
         self.swapped = _names(added) ^ _names(removed)
         names = _names(added + removed)
-        self.names = {sha: names & _names_brought_or_taken(x) for sha, x in self.diffs.items()}
+        self.names = {sha: _brought_or_taken(names, x) for sha, x in self.diffs.items()}
         words = (
             terms(" ".join(added + removed)) if len(added + removed) < MAX_WORDY_LINES else set()
         )
@@ -129,13 +132,15 @@ class _Scene:
             "age": math.log1p(days),
             "newer": math.log1p(sum(other.time > commit.time for other in self.commits)),
         }
-        least = self._least_confidence(commit.sha, signals)
+        undone = undone_hunks(self.files, diff) if suspect.changed else []
+        least = self._least_confidence(undone if suspect.changed == total else [], signals)
+        inherited = not undone and any(x.preceded for x in everyone if x is not suspect)
         reasons = [
             (
                 suspect.changed,
                 f"wrote {suspect.changed} of the {total} line(s) that the fix changes",
             ),
-            (least and total, "the fix takes back what it did"),
+            (undone, "the fix takes back what it did"),
             (suspect.carried, "only reformatted, renamed or moved lines that the fix changes"),
             (suspect.preceded, "wrote an earlier version of lines that the fix changes"),
             (restored, f"removed {len(restored)} line(s) that the fix puts back"),
@@ -144,12 +149,13 @@ class _Scene:
         ]
         said = [reason for holds, reason in reasons if holds] or ["changed the same file"]
         said += [f"shares names with the fix: {', '.join(names[:3])}"] if names else []
-        return Evidence(commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least)
+        return Evidence(
+            commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least, inherited
+        )
 
-    def _least_confidence(self, sha: str, signals: Mapping[str, float]) -> float:
-        hunks = undone_hunks(self.files, self.diffs[sha]) if signals["changed"] == 1 else []
+    def _least_confidence(self, hunks: Sequence[Hunk], signals: Mapping[str, float]) -> float:
         if any(hunk.removed for hunk in hunks):
-            return UNDONE_EDIT
+            return UNDONE_IN_YOUNG_FILES if len(self.suspects) <= FEW_SUSPECTS else UNDONE
         put_back = signals["restored"] == 1 and not any(x.changed for x in self.suspects.values())
         authors = sum(bool(x.changed or x.nearby or x.function) for x in self.suspects.values())
-        return UNDONE_AMONG_FEW if (hunks or put_back) and authors <= FEW_AUTHORS else 0
+        return UNDONE if (hunks or put_back) and authors <= FEW_AUTHORS else 0

@@ -10,7 +10,17 @@ from review_backtest.words import terms
 
 NO_FIX, MAYBE_FIX, PLAIN_FIX = range(3)
 
-_FIX = re.compile(r"\b(?:bug|hot)?fix(?:e[sd]|ing)?\b|\b(?:bug|unbreak)\b|修正|不具合|バグ", re.I)
+_FIX = re.compile(
+    r"(?<!able to )\b(?:bug|hot)?fix(?:e[sd]|ing)?\b|\b(?:bug|unbreak)\b|修正|不具合|バグ", re.I
+)
+# What was only "introduced" or is "reverted" may just be unwanted now.
+_NO_FAULT = re.compile(r"introduced|revert", re.I)
+_BUILD = re.compile(
+    r"^(?:build|cmake|configure|autotools)\b|\bbuild(?:s|ing (?:for|with|on))\b"
+    r"|\bfix\w* (?:[\w-]+ ){0,2}build\b"
+    r"|\b(?:compil(?:e|ation)|build) (?:error|fail|issue|break)",
+    re.I,
+)
 _SYMPTOM = re.compile(
     r"\b(?:regress(?:ion|ed)(?! tests?)|crash\w*|segfault|(?:mem)?leak\w*|overflow|underflow|hangs?"
     r"|deadlock|race|off.by.one|use.after.free|double.free|uninitiali[sz]ed|infinite|corrupt\w*"
@@ -26,10 +36,11 @@ _REPORT = re.compile(
 )
 _CHORE = re.compile(
     r"^\W*(?:docs?|tests?|testing|ci|gha|chore|style|refactor|release|examples?)\b[^:\]]{0,30}[:\]]"
-    r"|^(?:merge|bump|fixup!|squash!|wip)\b"
+    r"|^(?:merge|bump|fixup!|squash!|wip)\b|(?<!\w)(?-i:-W[a-z][a-z-]+)"
     r"|\b(?:typos?|spelling|grammar|wording|docs|docstrings?|documentation|readme|changelog"
-    r"|lint\w*|flake8|flakes|pep ?8|mypy|pyright|ruff|pre-commit|clang-tidy|tidy\w*|cosmetic|nits?"
-    r"|typing|type (?:hint|annotation|check)\w*|code style|-W[a-z-]+"
+    r"|(?:py|es)?lint\w*|flake8|flakes|pep ?8|mypy|pyright|ruff|pre-commit"
+    r"|clang-tidy|tidy\w*|cosmetic|nits?"
+    r"|typing|type (?:hint|annotation|check)\w*|code style"
     r"|(?:compiler?|build|unused\b.*|-W\S+) warnings?|(?:review|pr) (?:comments|feedback)"
     r"|merge conflicts?|(?:bad|after) (?:merge|rebase))\b"
     r"|\bfix\w* (?:\w+ )?(?:tests?|ci|comments?|formatting|style|warnings?|coverage|types)\W*$",
@@ -37,7 +48,7 @@ _CHORE = re.compile(
 )
 _FEATURE = re.compile(
     r"(?:[\w./-]+: )?(?:feat|add|allow|support|implement|introduce|deprecate|refactor|improve"
-    r"|rename|simplify|rewrite|rework|revert)",
+    r"|rename|simplify|rewrite|rework)",
     re.I,
 )
 
@@ -47,16 +58,25 @@ def fix_strength(commit: Commit) -> int:
     subject = commit.subject
     if len(commit.parents) != 1 or _CHORE.search(subject):
         return NO_FIX
-    blames = any(x.firmness > MENTIONED for x in references(commit.message))
+    stated = [x.quote for x in references(commit.message) if x.firmness > MENTIONED]
+    blames = any(not _NO_FAULT.match(quote) for quote in stated)
     reported = _REPORT.search(commit.message)
     symptom = _SYMPTOM.search(commit.message)
     says_fix = _FIX.search(title(commit))
-    if _FEATURE.match(subject) and not says_fix:
-        return MAYBE_FIX if blames or symptom else NO_FIX
+    # A revert's subject quotes the change that it takes back, and says nothing of what went wrong.
+    if re.match(r"(?i)revert|reappl", subject) or (_FEATURE.match(subject) and not says_fix):
+        return MAYBE_FIX if stated or symptom else NO_FIX
     guard = _GUARD.search(subject)
-    if says_fix or blames or _SYMPTOM.search(subject) or (reported and (symptom or guard)):
+    if says_fix or blames or _SYMPTOM.search(subject):
         return PLAIN_FIX
-    return MAYBE_FIX if reported or symptom or guard else NO_FIX
+    if (reported or stated) and (symptom or guard):
+        return PLAIN_FIX
+    return MAYBE_FIX if stated or reported or symptom or guard else NO_FIX
+
+
+def mends_the_build(commit: Commit) -> bool:
+    """A compiler finds such a fault, so it is a poor test of a reviewer."""
+    return bool(_BUILD.search(commit.subject))
 
 
 def plain_perspectives(fix: Commit, known: Sequence[str]) -> tuple[str, ...]:

@@ -4,14 +4,14 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
 from review_backtest.cases.describing import describe, telling_terms, title
-from review_backtest.cases.fixes import MAYBE_FIX, PLAIN_FIX, fix_strength
-from review_backtest.cases.stated import MENTIONED, references
+from review_backtest.cases.fixes import PLAIN_FIX, fix_strength, mends_the_build
+from review_backtest.cases.stated import BLAMED, MENTIONED, references, statements
 from review_backtest.cases.tracing import SURE, Candidate, trace
 from review_backtest.history.cosmetic import only_layout
 from review_backtest.history.landing import landings
@@ -24,7 +24,8 @@ BATCH = 4  # fixes traced at once; fixed, so that the result is the same on any 
 MAX_FIX_LINES = 400
 PLAIN_FIX_LINES = 80  # a larger fix mends several things, or more than it says
 MIN_CONFIDENCE = 0.3
-MIN_DESCRIPTION_TERMS = 3
+MIN_DESCRIPTION_TERMS = 2
+SAME_TOPIC_TERMS = 2
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,12 @@ def mine(history: History, commits: Sequence[Commit], known: Sequence[Case], lim
             haul.left_out[result] += 1
         elif (key := (result.culprit.commit, fix.subject)) in seen:
             haul.left_out["the fix is a copy of another case's"] += 1
-        elif _never_shipped(history, result, landed):
+        elif (together := _landed_together(result, landed)) and _one_author(history, result):
             haul.left_out["the bug was fixed before its branch was merged"] += 1
         else:
             seen.add(key)
-            haul.found.append(result)
+            doubt = ("the bug may not have left its branch",) if together else ()
+            haul.found.append(replace(result, doubts=result.doubts + doubt))
         sure = sum(not x.doubts for x in haul.found)
         if sure == limit:
             break
@@ -77,19 +79,16 @@ def _keys_of(history: History, case: Case) -> Iterator[str | tuple[str, str]]:
 
 
 def _promising(commits: Sequence[Commit], known: set[str], limit: int) -> list[Commit]:
-    """The newest fixes, those that name their culprit first, and those in doubt last."""
-    by_strength: dict[int, list[Commit]] = {PLAIN_FIX: [], MAYBE_FIX: []}
+    """Fixes that name their culprit, however old; then the newest others, those in doubt last."""
     most = max(100, limit * FIXES_PER_CASE)
-    for commit in commits:
-        if commit.sha not in known and (strength := fix_strength(commit)):
-            by_strength[strength].append(commit)
-            if len(by_strength[PLAIN_FIX]) == most:
-                break
-    plain = sorted(
-        by_strength[PLAIN_FIX],
-        key=lambda fix: -max((x.firmness for x in references(fix.message)), default=MENTIONED - 1),
-    )
-    return (plain + by_strength[MAYBE_FIX])[:most]
+    ranked, plain = [], 0
+    for commit in (commit for commit in commits if commit.sha not in known):
+        firmness = max((x.firmness for x in references(commit.message)), default=MENTIONED - 1)
+        if (firmness > MENTIONED or plain < most) and (strength := fix_strength(commit)):
+            doubtful = strength < PLAIN_FIX or mends_the_build(commit)
+            plain += not doubtful
+            ranked.append((doubtful, -min(firmness, BLAMED), commit))
+    return [commit for *_, commit in sorted(ranked, key=lambda x: x[:2])[:most]]
 
 
 def _examined(history: History, fixes: Sequence[Commit]) -> Iterator[tuple[Commit, Mined | str]]:
@@ -103,6 +102,8 @@ def _examine(history: History, fix: Commit) -> Mined | str:
     """A fix as a case, or why it is none."""
     if not vetting.changes_behaviour(history, fix.sha):
         return "the fix changes only docs, tests, CI or comments"
+    if vetting.only_respells(vetting.source_files(history, fix.sha)):
+        return "the fix mends a typo"
     if sum(file.size for file in vetting.source_files(history, fix.sha)) > MAX_FIX_LINES:
         return "the fix is too large to be about one bug"
     candidates = trace(history, fix.sha, count=1)
@@ -119,16 +120,31 @@ def _doubts(history: History, fix: Commit, culprit: Candidate, description: str)
     large = sum(file.size for file in files) > PLAIN_FIX_LINES and not culprit.stated
     doubts = {
         "the culprit is uncertain": culprit.confidence < SURE,
+        "the bug may be older": not culprit.stated and _may_be_older(history, fix, culprit),
         "it may not be a bug fix": fix_strength(fix) < PLAIN_FIX or (files and only_layout(files)),
-        "the fix is to the build or its tools": not files,
+        "the fix is to the build or its tools": not files or mends_the_build(fix),
         "the fix is large": large,
         "the message says little": len(telling_terms(description)) < MIN_DESCRIPTION_TERMS,
     }
     return tuple(doubt for doubt, holds in doubts.items() if holds)
 
 
-def _never_shipped(history: History, mined: Mined, landed: dict[str, str]) -> bool:
-    """A slip that its author mended within one pull request was never there for a review to miss."""
-    bug = history.commit(mined.culprit.commit)
-    together = landed.get(bug.sha, bug.sha) == landed.get(mined.fix.sha, mined.fix.sha)
-    return together and bug.author == mined.fix.author and not mined.culprit.stated
+def _may_be_older(history: History, fix: Commit, culprit: Candidate) -> bool:
+    """The last to touch a fault is often an earlier try at mending it."""
+    earlier = history.commit(culprit.commit)
+    shared = telling_terms(fix.subject) & telling_terms(earlier.subject)
+    named = {sha for statement in statements(history, fix) for sha in statement.commits}
+    if fix_strength(earlier) and (named or len(shared) >= SAME_TOPIC_TERMS):
+        return True
+    return culprit.inherited or (bool(named) and culprit.commit not in named)
+
+
+def _landed_together(mined: Mined, landed: dict[str, str]) -> bool:
+    """A slip that was mended within its pull request was not there for a review to miss."""
+    bug, fix = mined.culprit.commit, mined.fix.sha
+    return landed.get(bug, bug) == landed.get(fix, fix) and not mined.culprit.stated
+
+
+def _one_author(history: History, mined: Mined) -> bool:
+    """A branch with several authors can be a long-lived one, such as a release's."""
+    return history.commit(mined.culprit.commit).author == mined.fix.author

@@ -19,7 +19,9 @@ _COMMIT_URL = re.compile(r"https?://\S*?/commits?/([0-9a-f]{7,64})[\w/#?=-]*", r
 _FIX = r"(?:(?:bug|hot)[ -]?)?fix(?:e[sd]|ing)?|resol(?:ved|ution)|patched|reverted|repaired"
 _BUG = r"bug(?:gy)?|introduc\w+|induc\w+|caus\w+|culprit|regress\w+|broken?|origin|offending|bad"
 _CUE = re.compile(rf"\b(?P<fix>{_FIX})\b|\b(?:{_BUG})\b|(?P<ja>修正)|原因|混入|導入", re.I)
-_LINKING = r"(?:\W|\b(?:in|by|from|with|since|at|via|it|this|was|is|came|comes|commit|sha|hash|pr|\d+)\b)*?"
+_LINKING = (
+    r"(?:\W|\b(?:in|by|from|with|since|at|via|it|this|was|is|c[ao]mes?|commit|sha|hash|pr|\d+)\b)*?"
+)
 _CUE_BEFORE = re.compile(
     rf"(?:\b(?:the|and|it|was|root|first)\s+)*(?:(?:{_CUE.pattern})(?:コミット)?{_LINKING})+$", re.I
 )

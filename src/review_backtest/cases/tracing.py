@@ -12,28 +12,28 @@ from review_backtest.history.repository import History
 # that the best of a poor lot does not look certain.
 NONE = "none"
 WEIGHTS = {
-    "any_changed": 1.2,
-    "changed": 0.9,
-    "carried": 1.0,
-    "preceded": 0.5,
-    "restored": 1.9,
-    "context": 1.3,
-    "near": 1.1,
-    "function": 2.8,
-    "heading": 0.7,
-    "names": 1.9,
-    "swapped_names": 0.6,
-    "words": 1.1,
-    "files": 1.2,
-    "created": -1.4,
-    "age": -0.4,
-    "newer": -0.3,
-    NONE: 2.4,
+    "any_changed": 1.17,
+    "changed": 0.88,
+    "carried": 0.96,
+    "preceded": 0.55,
+    "restored": 1.88,
+    "context": 1.32,
+    "near": 1.13,
+    "function": 2.83,
+    "heading": 0.70,
+    "names": 1.88,
+    "swapped_names": 0.64,
+    "words": 1.13,
+    "files": 1.18,
+    "created": -1.36,
+    "age": -0.36,
+    "newer": -0.34,
+    NONE: 2.51,
 }
 # The message is not part of that fit. These two are set by judgement.
 STATED = 0.98
 MENTION_ODDS = 12  # a mention that does not blame multiplies a commit's odds by this
-SURE = 0.8  # below this, a traced case is a draft
+SURE = 0.85  # below this, a traced case is a draft
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Candidate:
     reasons: tuple[str, ...]
     subject: str
     stated: bool = False  # the fix's message blames it
+    inherited: bool = False  # it only edited the lines, so the fault may be older
 
 
 def trace(
@@ -97,6 +98,8 @@ def _ranked(
             reasons[sha],
             subjects[sha],
             stated=sha in named and named[sha].firmness > MENTIONED,
+            inherited=sha not in named
+            and any(x.inherited for x in evidence if x.commit.sha == sha),
         )
         for sha in sorted(odds, key=lambda sha: -odds[sha])
     ]

@@ -2,7 +2,11 @@
 
 import ast
 import re
+import threading
 import warnings
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Levenshtein
 
 from review_backtest.history.blame import changed_paths
 from review_backtest.history.cosmetic import is_code, new_code_share, only_layout
@@ -14,6 +18,8 @@ MAX_REVIEW_LINES = 1500
 MAX_REVIEW_FILES = 60
 MIN_NEW_CODE = 0.1  # the share of a commit's added lines that it did not just move
 
+_PARSING = threading.Lock()  # in Python 3.11, two threads in `ast.parse` raise SystemError
+_SENTENCE = re.compile(r"""["]\w[^"%{ ]*(?: [^"%{ ]+){2,} ?"|'\w[^'%{ ]*(?: [^'%{ ]+){2,} ?'""")
 _BUILD = re.compile(
     r"(?i:(^|/)(makefile[^/]*|cmakelists\.txt|configure\.ac|setup\.py|manifest\.in|dockerfile)$"
     r"|(^|/)(scripts|examples?|\.[^/]+)(/|$)"
@@ -43,10 +49,28 @@ def changes_behaviour(history: History, sha: str) -> bool:
     return False
 
 
+def only_respells(files: Sequence[FileDiff]) -> bool:
+    """Whether a diff only mends a letter or two of a word, in a sentence between quotes."""
+    removed = [line for file in files for line in file.removed]
+    added = [line for file in files for line in file.added]
+    return len(removed) == len(added) > 0 and all(map(_respelled, removed, added))
+
+
+def _respelled(old: str, new: str) -> bool:
+    edits = Levenshtein.editops(old, new)
+    letters = (old[x.src_pos : x.src_pos + 1] + new[x.dest_pos : x.dest_pos + 1] for x in edits)
+    sentences = [range(*found.span()) for found in _SENTENCE.finditer(old)]
+    return (
+        0 < len(edits) <= 2
+        and all(map(str.isalpha, letters))
+        and all(any(x.src_pos in sentence for sentence in sentences) for x in edits)
+    )
+
+
 def _python_code(text: str | None) -> str | None:
     """Python without its docstrings and annotations, which a line alone does not give away."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text or "")
     except (SyntaxError, ValueError, RecursionError):
         return None

@@ -30,10 +30,7 @@ def print_added(project: Project, added: Sequence[Case], dry_run: bool) -> None:
     if added:
         print_cases(added)
         say()
-    say(
-        f"{'Would add' if dry_run else 'Added'} {len(added)} case(s) to {shown(project.cases_file)}."
-    )
+    verb = "Would add" if dry_run else "Added"
+    say(f"{verb} {len(added)} case(s) to {shown(project.cases_file)}.")
     if drafts := sum(case.status == "draft" for case in added):
-        say(
-            f"{drafts} of them draft(s), which `run` skips until `backtest mine --review` keeps them."
-        )
+        say(f"Of these, {drafts} are draft(s), which `run` skips. See `backtest mine --review`.")

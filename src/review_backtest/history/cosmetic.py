@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -33,15 +33,32 @@ def is_code(line: str) -> bool:
     return bool(essence(line)) and not _COMMENT.match(line)
 
 
+def _has(text: str, name: str) -> bool:
+    """Whether a text holds a name, and not only as part of a longer one."""
+    edges = (
+        text[at - 1 : at] + text[at + len(name) : at + len(name) + 1]
+        for at in _occurrences(name, text)
+    )
+    return any(not re.search(r"\w", edge) for edge in edges)
+
+
 def renamed_names(file: FileDiff, before: str, after: str) -> set[str]:
     """Names that left the file altogether, and the new ones that came as many times."""
     removed, added = (Counter(NAME.findall("\n".join(x))) for x in (file.removed, file.added))
-    old, new = set(NAME.findall(before)), set(NAME.findall(after))
-    gone = {name: count for name, count in removed.items() if name not in new}
-    come = {name: count for name, count in added.items() if name not in old}
+    gone = {x: count for x, count in removed.items() if x not in added and not _has(after, x)}
+    come = {
+        x: count for x, count in added.items() if gone and x not in removed and not _has(before, x)
+    }
     # One use alone is a call to something else, not a rename.
     counts = (set(gone.values()) & set(come.values())) - {1}
     return {name for name, count in (gone | come).items() if count in counts}
+
+
+def _occurrences(part: str, text: str) -> Iterator[int]:
+    at = text.find(part)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + len(part))
 
 
 class _Stream:
@@ -69,7 +86,7 @@ class _Stream:
         line = new.text[start:end]
         if len(line) < shortest:
             return []
-        shifts = [found.start() - start for found in re.finditer(re.escape(line), self.text)]
+        shifts = [found - start for found in _occurrences(line, self.text)]
         for shift in sorted(shifts, key=abs)[:20]:
             first = self._shared_break(reversed(new.starts[max(0, at - 20) : at + 1]), shift)
             last = self._shared_break(new.starts[at + 1 : at + 22], shift)

@@ -194,3 +194,25 @@ def test_a_respelled_message_is_a_typo_but_a_respelled_key_is_a_bug(site, repo):
     result = site.json("mine")
     assert [case["fix_commit"] for case in result["added"]] == [fix]
     assert result["left_out"] == {"the fix mends a typo": 1}
+
+
+def test_controls_come_from_different_files_while_they_can(site, repo):
+    def lines(name, count):
+        return "".join(f"{name}_{n} = {n}\n" for n in range(count))
+
+    other = repo.commit("Add rates", {"rates.py": lines("rate", 12)})
+    series = [repo.commit("Add fees", {"fees.py": lines("fee", 12 * n)}) for n in (1, 2)]
+    repo.commit("Notes", {"README.md": "More\n"}, days=400)
+    added = site.json("mine", "--limit", 0, "--clean", 3)["added"]
+    assert [case["bug_commit"] for case in added] == [series[1], other, series[0]]
+
+
+def test_run_takes_what_was_mined(site, repo):
+    repo.commit("Add sums", {"sums.py": module("sums", "==")})
+    bug_and_fix(repo, "fits")
+    bug_and_fix(repo, "vague", "Fix it")
+    site.cli("mine", "--clean", 1)
+    review = "echo 'sums.py:3: error: the comparison of the count is wrong'"
+    site.configure(sandbox=False, reviewers={"loud": {"kind": "command", "run": review}})
+    result = site.cli("run")
+    assert "Skipping 1 draft" in result.stderr and "100% of 1 clean case" in result.output

@@ -65,7 +65,9 @@ def _unblamed(history: History, commits: Iterator[Commit]) -> Iterator[Commit]:
         fixes = [x.sha for x in reversed(later) if fix_strength(x)]
         return len(fixes) <= MAX_LATER_FIXES and all(commit.sha not in suspects(x) for x in fixes)
 
-    small = []
+    # A series of commits to one file would be the same control several times over.
+    second_best = []
+    covered: set[str] = set()
     for commit in commits:
         if vetting.unfit_for_review(history, commit.sha):
             continue
@@ -73,8 +75,9 @@ def _unblamed(history: History, commits: Iterator[Commit]) -> Iterator[Commit]:
         if not files or not vetting.changes_behaviour(history, commit.sha):
             continue
         paths = [file.path for file in files]
-        if sum(file.size for file in files) < MIN_LINES:
-            small.append((commit, paths))
+        if sum(file.size for file in files) < MIN_LINES or covered.intersection(paths):
+            second_best.append((commit, paths))
         elif is_clean(commit, paths):
+            covered.update(paths)
             yield commit
-    yield from (commit for commit, paths in small if is_clean(commit, paths))
+    yield from (commit for commit, paths in second_best if is_clean(commit, paths))

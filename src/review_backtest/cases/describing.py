@@ -48,7 +48,7 @@ _FORGE = r"https?://(?:www\.)?git(?:hub|lab)\.com/\S*[\w/]"
 _REFERENCE = re.compile(f"{_TICKET}|{_FORGE}|{_HASH}", re.I)
 _POINTER = (
     r"(?:\b(?:(?:this )?(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|refs?|see"
-    r"|for|in|by|from|since|after|of|to):?"
+    r"|introduced|caused|for|in|by|from|since|after|of|to):?"
     rf"|issue|commit|pr|follow.?up) +){{0,4}}(?:{_REFERENCE.pattern})"
 )
 _ASIDE = re.compile(

@@ -1,5 +1,6 @@
 """What speaks for each commit that a fix's diff points back to."""
 
+import keyword
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -148,7 +149,8 @@ class _Scene:
             (suspect.function and not suspect.context, "wrote lines in the same function"),
         ]
         said = [reason for holds, reason in reasons if holds] or ["changed the same file"]
-        said += [f"shares names with the fix: {', '.join(names[:3])}"] if names else []
+        if telling := [name for name in names if terms(name) and not keyword.iskeyword(name)]:
+            said.append(f"shares names with the fix: {', '.join(telling[:3])}")
         return Evidence(
             commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least, inherited
         )

@@ -45,6 +45,10 @@ class Candidate:
     stated: bool = False  # the fix's message blames it
     inherited: bool = False  # it only edited the lines, so the fault may be older
 
+    @property
+    def is_sure(self) -> bool:
+        return self.confidence >= SURE and not self.inherited
+
 
 def trace(
     history: History, fix: str, *, ignore_message: bool = False, count: int = 5
@@ -88,7 +92,8 @@ def _ranked(
     }
     for sha, statement in named.items():
         odds[sha] = max(odds.get(sha, 0), none / 3) * MENTION_ODDS
-        reasons[sha] = (f'the message says "{statement.quote}"', *reasons.get(sha, ()))
+        verb = "says" if statement.firmness > MENTIONED else "mentions"
+        reasons[sha] = (f'the message {verb} "{statement.quote}"', *reasons.get(sha, ()))
         subjects[sha] = history.commit(sha).subject
     total = none + sum(odds.values())
     return [

@@ -5,9 +5,8 @@ import sys
 
 import click
 
-from review_backtest.cases.casefile import Case
+from review_backtest.cases.casefile import Case, Status
 from review_backtest.cases.fixes import plain_perspectives
-from review_backtest.cases.tracing import SURE
 from review_backtest.cli.asking import ask, not_empty, one_of, show_candidates
 from review_backtest.cli.common import current_project, say
 from review_backtest.files import shown
@@ -71,7 +70,7 @@ def command(
         expected = _perspectives(desk, fix)
 
     title = title or desk.title_of(fix, description)
-    status = "draft" if is_draft else "active"
+    status: Status = "draft" if is_draft else "active"
     case = desk.add(Case(0, title, bug, fix, description, source, expected, status=status))
     say(f"Added Case {case.number} to {shown(desk.project.cases_file)}: {case.title}")
     if is_draft:
@@ -102,7 +101,7 @@ def _culprit(desk: CaseDesk, fix: str, asks: bool) -> tuple[str, bool]:
     say("The likeliest culprits:" if choices else "The fix points to no culprit.", err=True)
     show_candidates(choices, err=True)
     if choices and not asks:
-        return choices[0].commit, choices[0].confidence < SURE
+        return choices[0].commit, not choices[0].is_sure
     question = "Bug commit (a number or a hash)" if choices else "Bug commit"
     return ask(
         question, lambda x: desk.culprit(x, fix, choices), "1" if choices else None, "--bug"

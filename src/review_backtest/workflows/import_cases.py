@@ -11,7 +11,7 @@ from review_backtest.cases.checks import order_problem
 from review_backtest.cases.describing import MAX_TITLE, describe, title
 from review_backtest.cases.patterns import Listed, read_patterns
 from review_backtest.cases.register import SUFFIXES, read_register
-from review_backtest.cases.tracing import SURE, trace
+from review_backtest.cases.tracing import trace
 from review_backtest.cases.writing import append_cases, same_commit
 from review_backtest.errors import BacktestError, FileError, GitError
 from review_backtest.history.repository import History
@@ -126,7 +126,7 @@ def _traced(history: History, fix: str) -> tuple[str, str, bool]:
     how = "named by the fix" if best.stated else f"traced ({best.confidence:.0%})"
     if fault := vetting.unfit_for_review(history, best.commit):
         return best.commit, f"{how}; the culprit {fault}", True
-    return best.commit, how, best.confidence < SURE
+    return best.commit, how, not best.is_sure
 
 
 def _is_known(new: Case, present: Sequence[Case]) -> bool:

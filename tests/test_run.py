@@ -100,7 +100,9 @@ def test_recorded_reviews_are_found_by_their_commit(site):
 
 def test_ruff_reports_on_the_change_and_ignores_the_projects_settings(site):
     site.repo.commit("Start", {"ruff.toml": "fix = true\nlint.ignore = ['ALL']\n"})
-    bug = site.repo.commit("Add", {"a b.py": "def total():\n    return price\n", "n.txt": "(("})
+    bug = site.repo.commit(
+        "Add", {"a b.py": b"def total():  # \xe9\n    return price\n", "n.txt": "(("}
+    )
     site.add_case("Undefined", bug, None, "total fails with an undefined name, price.")
     record = site.json("run", "--reviewer", "ruff")
     assert outcomes(record) == ["detected"]

@@ -175,3 +175,20 @@ def test_a_paid_reviewers_first_run_asks_after_one_case(site, answer, code, revi
     os.close(ours)
     assert b"src/fines.py:2" in shown
     assert (run.returncode, len(list(site.root.glob("reviews/paid/*/*")))) == (code, reviews)
+
+
+def test_a_stopped_fresh_run_goes_on_and_a_finished_one_starts_anew(site):
+    plant(site)
+    calls = script_reviewer(site, PRICED)
+    site.cli("run", "--fresh", "--max-cost", 0.1, code=3)
+    assert "Going on" in site.cli("run", "--fresh").stderr
+    assert calls() == 2
+    site.cli("run", "--fresh")
+    assert calls() == 4
+
+
+def test_a_budget_that_leaves_the_judge_unasked_is_incomplete(site):
+    plant(site)
+    script_reviewer(site, PRICED, config={"judge": {"kind": "command", "run": "false"}})
+    record = site.json("run", "--limit", 1, "--judge-all", "--max-cost", 0.4, code=3)
+    assert "--max-cost" in record["stopped"]

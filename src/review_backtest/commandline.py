@@ -9,9 +9,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-_INTERPRETER = re.compile(
-    r"python[\d.]*|(ba|z|da)?sh|node|deno|bun|tsx|npx|ruby|perl|php|uv|go|env"
-)
+_SHELL = re.compile(r"(ba|z|da|k)?sh")
+_INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|tsx|ruby|perl|php|go|java|Rscript")
+# After these, and their settings, comes the program itself.
+_LAUNCHERS = {"env", "timeout", "nice", "nohup", "time", "exec", "xargs", "uv", "poetry", "npx"}
+_SETTING = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?|run")
+_INLINE = re.compile(r"-[a-zA-Z]{0,2}c|-[emp]|--eval")
+_SUFFIXES = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".go"}
 
 
 def _splits(line: str) -> str:
@@ -25,26 +29,60 @@ def _splits(line: str) -> str:
 CommandLine = Annotated[str, AfterValidator(_splits)]
 
 
-def scripts(line: str, root: Path) -> Iterator[str]:
-    """The program if it is a script, and the first file that an interpreter is given.
+def scripts(line: str, root: Path) -> list[str]:
+    """The scripts that it runs, and the modules beside them that they load.
 
     Other arguments may be the reviewed project's files, or logs that change with each call.
     """
-    for index, word in enumerate(shlex.split(line)):
-        name = word.removeprefix("{stage}/")
-        interprets = _INTERPRETER.fullmatch(Path(word).name)
-        if is_file(root / name) and (index or "/" in word) and _is_text(root / name):
-            yield name
-            if not interprets:
-                return
-        elif (not index and not interprets) or word in ("-c", "-m"):
-            return
+    named = (word.removeprefix("{stage}/") for word in _run_by(shlex.split(line)))
+    found = [name for name in dict.fromkeys(named) if _is_text_file(root / name)]
+    for name in found:  # it grows as modules are found
+        found += [module for module in _loaded_by(name, root) if module not in found]
+    return found
+
+
+def _run_by(words: list[str]) -> Iterator[str]:
+    """The words that may name a script: those in a program's place, and whole paths of code."""
+    runner: str | None = ""  # what is waiting for its program: "" for the line itself
+    for before, word in zip(["", *words], words, strict=False):
+        name = Path(word).name
+        if word in (";", "|", "&&", "||"):
+            runner = ""
+        elif runner and _INLINE.fullmatch(before):
+            yield from _run_by(_shell_words(word) if _SHELL.fullmatch(runner) else [])
+            runner = None
+        elif runner is None:
+            if word.startswith(("/", "{stage}/")) and Path(word).suffix in _SUFFIXES:
+                yield word
+        elif not _SETTING.fullmatch(word):
+            if runner or "/" in word or Path(word).suffix in _SUFFIXES:
+                yield word
+            interprets = _SHELL.fullmatch(name) or _INTERPRETER.fullmatch(name)
+            runner = name if interprets else "" if name in _LAUNCHERS else None
+
+
+def _shell_words(script: str) -> list[str]:
+    return re.findall(r"&&|\|\|?|;|[^\s;|&<>()'\"]+", script.replace("\n", ";"))
+
+
+def _loaded_by(name: str, root: Path) -> Iterator[str]:
+    script = root / name
+    text = script.read_bytes().decode(errors="replace")
+    loading = re.findall(r"(?m)^[ \t]*(?:import|from|source|\.) .*|\brequire\w*[( ].*", text)
+    for word in sorted(set(re.findall(r"[\w-]{1,80}", " ".join(loading)))):
+        is_package = is_file(script.parent / word / "__init__.py") and not Path(name).is_absolute()
+        package = sorted((script.parent / word).rglob("*.py")) if is_package else []
+        for path in [script.with_name(word + script.suffix), *package]:
+            if script.suffix and _is_text_file(path):
+                yield (Path(name).parent / path.relative_to(script.parent)).as_posix()
 
 
 def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113  (Path.is_file raises on a long inline program)
 
 
-def _is_text(path: Path) -> bool:
+def _is_text_file(path: Path) -> bool:
+    if not is_file(path):
+        return False
     with path.open("rb") as file:
         return b"\0" not in file.read(4096)

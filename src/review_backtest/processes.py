@@ -17,7 +17,7 @@ MAX_OUTPUT_BYTES = 100_000_000
 # Marks every descendant, so that one that left its process group can still be found.
 _MARK = "BACKTEST_PROCESS"
 
-_running: dict[subprocess.Popen[bytes], str] = {}
+_running: dict[subprocess.Popen[bytes], tuple[str, threading.Thread]] = {}
 _lock = threading.Lock()
 
 
@@ -49,10 +49,12 @@ def run(
     stdin: bytes = b"",
     timeout: float | None = None,
     watch: Callable[[str], None] | None = None,
+    transcript: list[str] | None = None,
 ) -> Finished:
     """Run a program without a shell, then end whatever it left running.
 
     `watch` sees each line of standard output while the program runs, and can end it by raising.
+    `transcript` gets what it printed, however it ends.
     """
     mark = uuid.uuid4().hex
     # Files, not pipes: a grandchild that keeps a pipe open would block the reader for ever.
@@ -76,7 +78,7 @@ def run(
         except OSError as error:
             raise ProcessError(f"could not start {argv[0]}: {error.strerror}") from None
         with _lock:
-            _running[child] = mark
+            _running[child] = mark, threading.current_thread()
         try:
             _wait(child, timeout, (out, err), watch)
         except BaseException:
@@ -87,17 +89,20 @@ def run(
             child.wait()
             with _lock:
                 del _running[child]
+            if transcript is not None and _size(out, err) <= MAX_OUTPUT_BYTES:
+                transcript += filter(None, map(_text, (out, err)))
         if child.returncode < 0:
             raise ProcessError(f"was ended by signal {-child.returncode}")
         return Finished(child.returncode, _text(out), _text(err))
 
 
-def stop_all() -> None:
-    """End every program that any thread is waiting for."""
+def stop_all(thread: threading.Thread | None = None) -> None:
+    """End every program that this thread, or else any, is waiting for."""
     with _lock:
         running = list(_running.items())
-    for child, mark in running:
-        _kill_tree(child, mark)
+    for child, (mark, waiter) in running:
+        if thread in (None, waiter):
+            _kill_tree(child, mark)
 
 
 def _wait(
@@ -112,7 +117,7 @@ def _wait(
     waiter.start()
     while waiter.is_alive():
         waiter.join(0.1)
-        if sum(os.fstat(output.fileno()).st_size for output in outputs) > MAX_OUTPUT_BYTES:
+        if _size(*outputs) > MAX_OUTPUT_BYTES:
             raise ProcessError(f"printed more than the limit of {MAX_OUTPUT_BYTES:,} bytes")
         if waiter.is_alive() and timeout is not None and time.monotonic() - started > timeout:
             raise TimedOutError(f"timed out after {timeout:g} s")
@@ -140,6 +145,10 @@ def _kill_tree(child: subprocess.Popen[bytes], mark: str) -> None:
         with contextlib.suppress(psutil.Error):
             if process in family or process.environ().get(_MARK) == mark:
                 process.kill()
+
+
+def _size(*outputs: IO[bytes]) -> int:
+    return sum(os.fstat(output.fileno()).st_size for output in outputs)
 
 
 def _text(output: IO[bytes]) -> str:

@@ -89,6 +89,8 @@ def command(
         show_problems(finished.run)
         if not as_json:
             show_run(project, finished, with_cases=len(snapshots) == 1)
+    if not any(run.stopped for run in runs):
+        bench.end_fresh(snapshots, suite)
     _conclude(project, runs, as_json)
 
 

@@ -49,6 +49,7 @@ class Model:
         self._asking: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._failures_in_a_row = 0
         self._given_up: str | None = None
+        self.ran_out_of_money = False
 
     def ask(self, prompt: Prompt, schema: type[T]) -> T:
         """The model's answer. Raises ModelError, which `use` then lists."""
@@ -84,6 +85,7 @@ class Model:
         if self._given_up:
             raise ModelError(f"not asked, after this failure: {self._given_up}")
         if self._purse and self._purse.exhausted:
+            self.ran_out_of_money = True
             raise ModelError("not asked, since --max-cost was reached")
         try:
             answer = self._backend.complete(prompt, schema.model_json_schema())

@@ -31,6 +31,9 @@ class Ruff(Reviewer):
         files = [name for name in stage.changed_files if name.endswith((".py", ".pyi"))]
         if not files:
             return Review('{"findings": []}', warnings=["the change has no Python file for ruff"])
+        for path in map(stage.workspace.joinpath, files):  # it skips a file that is not UTF-8
+            if "\ufffd" in (text := path.read_bytes().decode(errors="replace")):
+                path.write_bytes(text.encode())
         # Without --isolated, a repository's `fix = true` would repair what we look for.
         options = ["--isolated", "--no-cache", "--output-format=sarif"]
         select = f"--select={','.join(self.options.select)}"

@@ -1,8 +1,11 @@
 """`--max-cost`: what a command has spent on reviews and the judge, and whether it may go on."""
 
+import logging
 import threading
 
 from review_backtest.templating import dollars
+
+log = logging.getLogger(__name__)
 
 
 class Budget:
@@ -32,6 +35,11 @@ class Budget:
             if cost is not None:
                 self.spent = (self.spent or 0) + cost
 
+    def change_reviewer(self) -> None:
+        """What another reviewer's reviews cost says nothing about the next one's."""
+        with self._changed:
+            self._dearest = None
+
     def begin_review(self) -> bool:
         """Wait until there is room for one more review beside those under way. False if none."""
         with self._changed:
@@ -41,13 +49,15 @@ class Budget:
             self._running += 1
             return True
 
-    def end_review(self, cost: float | None, *, must_be_priced: bool) -> None:
+    def end_review(self, cost: float | None, *, paid: bool, ended_well: bool) -> None:
         with self._changed:
             self.add(cost)
             self._running -= 1
-            self._unpriced |= cost is None and must_be_priced
-            if cost:
-                self._dearest = max(self._dearest or 0, cost)
+            self._unpriced |= cost is None and paid and ended_well
+            if cost is None and ended_well and self._dearest is None and self.limit and not paid:
+                log.warning("This reviewer reports no cost, so --max-cost does not limit it.")
+            if cost or ended_well:
+                self._dearest = max(self._dearest or 0, cost or 0)
             self._changed.notify_all()
 
     def _can_tell(self) -> bool:

@@ -2,19 +2,23 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from review_backtest.project import Project
-from review_backtest.running.snapshot import Snapshot
+from review_backtest.running.snapshot import Snapshot, is_secret
 from review_backtest.staging.area import STAGE_PATH
 
-_SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+
+def secrets(env: Mapping[str, str]) -> list[str]:
+    """The values of the secret variables of this process, and of those in `env`."""
+    variables = [*os.environ.items(), *env.items()]
+    return [value for name, value in variables if is_secret(name, value)]
 
 
 class Scrubber:
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
-        variables = [*os.environ.items(), *snapshot.config.get("env", {}).items()]
-        self._secrets = [v for name, v in variables if _SECRET_NAME.search(name) and len(v) >= 8]
+        self._secrets = secrets(snapshot.config.get("env", {}))
         folders = {project.clone: "workspace", project.root: ".", Path.home(): "~"}
         self._folders = [
             (re.compile(rf"(?<![\w.]){re.escape(str(folder))}(?![\w.-])"), short)

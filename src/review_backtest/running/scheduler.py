@@ -79,6 +79,7 @@ class Scheduler:
     def run(self, pace: Pace, budget: Budget, advance: Callable[[], None]) -> None:
         if not self.missing:
             return
+        budget.change_reviewer()
         with contextlib.ExitStack() as stack:
             make: BenchMaker = Workbench
             jobs = pace.jobs or 1
@@ -188,8 +189,8 @@ class Scheduler:
                 if isinstance(attempt.error, CredentialsError):
                     self.stopped = f"{attempt.error} Check the key or the login."
             finally:
-                priced = self._snapshot.reviewer.paid and not attempt.error
-                budget.end_review(attempt.usage.cost, must_be_priced=priced)
+                paid = self._snapshot.reviewer.paid
+                budget.end_review(attempt.usage.cost, paid=paid, ended_well=not attempt.error)
             if pause is None or not isinstance(attempt.error, RateLimitError):
                 break
             log.info("The provider is busy. Trying again in about %d s.", pause)

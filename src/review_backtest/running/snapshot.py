@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -45,7 +46,7 @@ class Snapshot:
         hashes = {
             name: hashlib.sha256(file.content).hexdigest() for name, file in self.files.items()
         }
-        return digest(dict(self.config), hashes)
+        return digest(_without_secrets(self.config), hashes)
 
     @cached_property
     def reviewer(self) -> Reviewer:
@@ -65,7 +66,7 @@ class Snapshot:
         if folder.exists():
             return
         manifest = _Manifest(
-            config=dict(self.config),
+            config=_without_secrets(self.config),
             files=list(self.files),
             executable=[name for name, file in self.files.items() if file.executable],
             backstage=[name for name, file in self.files.items() if file.backstage],
@@ -78,6 +79,18 @@ class Snapshot:
             draft.rename(folder)
         except OSError:  # another run saved the same content first
             remove(draft)
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable holds a key. `postgres` as a password is a word that reviews use too."""
+    is_named = re.search(r"(?i)(key|token|secret|passw(or)?d|credentials?)(_|$)", name)
+    return bool(is_named) and len(value) >= 8 and not (value.isalpha() and len(value) < 16)
+
+
+def _without_secrets(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A key is not saved, and a new key is no new reviewer."""
+    env = {k: v for k, v in config.get("env", {}).items() if not is_secret(k, v)}
+    return {k: v for k, v in config.items() if k != "env"} | ({"env": env} if env else {})
 
 
 def load_snapshot(project: Project, name: str, version: str) -> Snapshot | None:
@@ -95,6 +108,9 @@ def load_snapshot(project: Project, name: str, version: str) -> Snapshot | None:
         }
     except (BacktestError, OSError, ValidationError):
         return None
+    today = project.config.reviewers.get(name, {}).get("env") or {}
+    if secrets := {key: value for key, value in today.items() if is_secret(key, str(value))}:
+        manifest.config["env"] = secrets | manifest.config.get("env", {})
     snapshot = Snapshot(name, manifest.config, files)
     return snapshot if snapshot.version == version else None
 
@@ -107,12 +123,18 @@ def take_snapshot(
     named = dict.fromkeys(reviewer.backstage_files(project.root), True)
     named |= dict.fromkeys([*reviewer.options.files, *reviewer.files(project.root)], False)
     files: dict[str, ReviewerFile] = {}
+    sources: dict[str, Path] = {}
     size = 0
     for typed, backstage in named.items():
         source = relocate(project.root / Path(typed).expanduser())
         if not source.exists():
             problem = f"reviewer '{name}' needs '{typed}', which does not exist. Correct the path."
             raise project.config_source.fault(["reviewers", name], problem)
+        if not backstage and _holds_answers(project, typed, source.resolve()):
+            raise BacktestError(
+                f"'{typed}' holds the cases or today's code, and so the answers. "
+                "Name only the reviewer's own files in `files`."
+            )
         for path in _walk(project, source, set()):
             size += path.stat().st_size
             if size > MAX_BYTES or len(files) >= MAX_FILES:
@@ -121,14 +143,19 @@ def take_snapshot(
                     f"or {MAX_BYTES:,} bytes. Name only what it needs."
                 )
             staged = (Path(staged_name(typed)) / path.relative_to(source)).as_posix()
-            if staged.startswith("workspace/") and not backstage:
-                raise BacktestError(
-                    f"'{typed}' is today's code, which may hold the fixes. Remove it from `files`."
-                )
+            if sources.setdefault(staged, path.resolve()) != path.resolve():
+                raise BacktestError(f"two files would both be staged as {staged}. Rename one.")
             files[staged] = ReviewerFile(path.read_bytes(), os.access(path, os.X_OK), backstage)
     # Defaults are left out, so that an option added in a later release keeps stored reviews valid.
     config = reviewer.options.model_dump(mode="json", exclude_defaults=True)
     return Snapshot(name, config, dict(sorted(files.items())))
+
+
+def _holds_answers(project: Project, typed: str, path: Path) -> bool:
+    if path in (project.folder, project.cases_file, project.reviews, project.clone):
+        return True
+    is_the_clone = not project.clone and project.root.is_relative_to(path)
+    return is_the_clone or staged_name(typed).partition("/")[0] == "workspace"
 
 
 def _walk(project: Project, path: Path, above: set[Path]) -> Iterator[Path]:
@@ -139,5 +166,5 @@ def _walk(project: Project, path: Path, above: set[Path]) -> Iterator[Path]:
         answers = real in (project.folder, project.reviews, project.clone)
         if not above or not (answers or real.parent == project.reviews):
             for child in sorted(path.iterdir()):
-                if child.name not in _LITTER:
+                if child.name not in _LITTER and child.suffix != ".log":
                     yield from _walk(project, child, {*above, real})

@@ -104,6 +104,7 @@ class Store:
         if marker.exists():
             began = datetime.fromisoformat(marker.read_text())
             if now - began < _FRESH_RUN_LASTS:
+                log.info("Going on with the --fresh run that began at %s.", f"{began:%F %R} UTC")
                 return began
         if record:
             write_atomic(marker, now.isoformat())

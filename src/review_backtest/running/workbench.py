@@ -61,9 +61,11 @@ class Workbench:
         try:
             review = self._review(stage)
             attempt.usage, attempt.warnings = review.usage.model_copy(), list(review.warnings)
-            if attempt.usage.seconds is None and stage.transcript:
+            worked = self._reviewer.needs_workspace or self._reviewer.paid or stage.transcript
+            if attempt.usage.seconds is None and worked:
                 attempt.usage.seconds = time.monotonic() - started
-            _collect(attempt, review, {k: v for k, v in _written(stage).items() if k not in before})
+            written = {path: name for path, name in _written(stage).items() if path not in before}
+            _collect(attempt, review, written, self._order.config["kind"])
         except ReviewError as error:
             attempt.error, attempt.usage = error, error.usage or attempt.usage
         if stage.transcript:
@@ -94,13 +96,16 @@ class Workbench:
 
     def _review(self, stage: Stage) -> Review:
         try:
-            return self._reviewer.review(stage)
+            review = self._reviewer.review(stage)
         except ReviewError:
             raise
         except BacktestError as error:
             raise ReviewError(str(error)) from None
         except Exception as error:  # a plugin's bug, or output of a shape that we do not know
             raise ReviewError(f"the reviewer crashed: {type(error).__name__}: {error}") from None
+        if not isinstance(review, Review):
+            raise ReviewError(f"a plugin must return a Review, not {type(review).__name__}")
+        return review
 
 
 def _written(stage: Stage) -> dict[Path, str]:
@@ -116,7 +121,7 @@ def _written(stage: Stage) -> dict[Path, str]:
     }
 
 
-def _collect(attempt: Attempt, review: Review, written: Mapping[Path, str]) -> None:
+def _collect(attempt: Attempt, review: Review, written: Mapping[Path, str], kind: str) -> None:
     if sum(path.stat().st_size for path in written) > MAX_OUTPUT_BYTES:
         raise ReviewError(f"it wrote more than the limit of {MAX_OUTPUT_BYTES:,} bytes to reviews/")
     # Short-term findings come before long-term ones, which refer to them.
@@ -133,4 +138,5 @@ def _collect(attempt: Attempt, review: Review, written: Mapping[Path, str]) -> N
             raise ReviewError(review.failure)
     if not attempt.review:
         said = "".join(f" ({warning})" for warning in attempt.warnings)
+        said += ". If that means no findings, set `silent_when_clean: true`." * (kind == "command")
         raise ReviewError(f"the reviewer printed nothing and wrote no file in reviews/{said}")

@@ -60,8 +60,6 @@ def backtest(
     spent_before = bench.budget.spent or 0
     known = read_learnings(project.learnings_file)
     drafts = draft_learnings(bench.history, run, bench.judge, checklists(snapshot), known)
-    if bench.judge:
-        run.judge = bench.judge.use()
-        run.spent = bench.budget.spent and (run.spent or 0) + bench.budget.spent - spent_before
+    bench.settle_up(run, snapshot, spent_before)
     publish_run(project, bench.history, run)
     return Finished(run, append_learnings(project, drafts))

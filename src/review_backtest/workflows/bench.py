@@ -27,7 +27,8 @@ from review_backtest.running.snapshot import Snapshot
 from review_backtest.running.store import Store, Stored
 from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.scorer import SCORER_VERSION, score
-from review_backtest.workflows.reading import TrialReader, add_commits
+from review_backtest.staging.seal import describe_change
+from review_backtest.workflows.reading import TrialReader, add_commits, fixed_code_in
 from review_backtest.workflows.selection import Suite
 
 log = logging.getLogger(__name__)
@@ -94,8 +95,19 @@ class Bench:
             stored=len(scheduler.results),
             seconds=None if count and seconds is None else (seconds or 0) * rounds,
             cost=None if count and cost is None else (cost or 0) * count,
-            faults=[suite.faults[c.number] for c in suite.cases if c.number in suite.faults],
+            faults=list(self._faults(suite, {commit for commit, _ in scheduler.missing})),
         )
+
+    def _faults(self, suite: Suite, to_review: set[str]) -> Iterator[str]:
+        for case in suite.cases:
+            try:
+                if case.number in suite.faults:
+                    yield suite.faults[case.number]
+                elif case.bug_commit in to_review:
+                    limit = self.project.config.limits.diff_bytes
+                    describe_change(self.history, case.bug_commit, limit)
+            except (GitError, ReviewError) as error:
+                yield f"Case {case.number}: {error}"
 
     def evaluate(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Run:
         """Get the reviews that the store lacks, and score all. Nothing goes to the results."""
@@ -124,9 +136,7 @@ class Bench:
         )
         perspectives = list(checklists(snapshot))
         diagnose(self.history, cases, perspectives)
-        if fresh and not scheduler.stopped:
-            store.end_fresh(key)
-        return Run(
+        run = Run(
             target=self.history.clone.name or re.sub(r"[^\w.-]+", "-", self.project.root.name),
             created_at=datetime.now().astimezone(),
             reviewer=ReviewerInfo(
@@ -141,12 +151,27 @@ class Bench:
             trials=len(trials),
             selection=suite.selection,
             stopped=scheduler.stopped and Scrubber(self.project, snapshot)(scheduler.stopped),
-            spent=self.budget.spent and self.budget.spent - spent_before,
-            judge=self.judge.use() if self.judge else None,
             summary=summarise(cases),
             skipped=suite.skipped,
             cases=cases,
         )
+        self.settle_up(run, snapshot, spent_before)
+        return run
+
+    def settle_up(self, run: Run, snapshot: Snapshot, spent_before: float) -> None:
+        """Add to the run what has been spent since then, and how the judge fared."""
+        if self.budget.spent is not None:
+            run.spent = (run.spent or 0) + self.budget.spent - spent_before
+        if self.judge:
+            run.judge = self.judge.use()
+            run.judge.failures = list(map(Scrubber(self.project, snapshot), run.judge.failures))
+            if self.judge.ran_out_of_money:
+                run.stopped = run.stopped or self.budget.why_exhausted
+
+    def end_fresh(self, snapshots: Sequence[Snapshot], suite: Suite) -> None:
+        """The command is through, so the next `--fresh` starts anew and does not go on."""
+        for snapshot in snapshots:
+            Store(self.project, snapshot.name).end_fresh(_fresh_key(snapshot, suite))
 
     def exposure(self, snapshot: Snapshot) -> Exposure:
         """What the reviewer is told, for finding the cases that it has seen."""
@@ -188,6 +213,7 @@ class Bench:
                         # What was cut when the review was made: the fix may be named only since.
                         case.seen = case.seen or exposure.seen(case, result.about.cut_for)
                 add_commits(self.history, case)
+                case.seen = case.seen or fixed_code_in(self.history, case, snapshot.reading_matter)
             except GitError as error:
                 case.trials = [Trial(number=n, error=reader.scrub(str(error))) for n in trials]
         return cases

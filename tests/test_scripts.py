@@ -1,0 +1,94 @@
+"""Which files are a `command` reviewer, so that an edit to one is another version."""
+
+import sys
+
+import pytest
+
+from lending import FEE_FOUND, FINES, error_of, outcomes, plant, script_reviewer
+from review_backtest.commandline import scripts
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("python -u r.py calls.txt", ["r.py", "helper.py", "lib/__init__.py"]),
+        ("./run.sh", ["./run.sh"]),
+        ("timeout 60 env A=1 bash run.sh", ["run.sh"]),
+        ("sh -c 'cat {diff} | sh run.sh && true'", ["run.sh"]),
+        ("uv run helper.py", ["helper.py"]),
+        ("wrap {stage}/helper.py", ["helper.py"]),
+        ("npx eslint helper.py", []),
+        ("env LC_ALL=C awk 1 helper.py", []),
+        ("node -e 1 calls.txt", []),
+        ("python -m pylint helper.py", []),
+    ],
+)
+def test_the_scripts_of_a_command(site, line, expected):
+    site.write(dict.fromkeys(["run.sh", "helper.py", "calls.txt", "lib/__init__.py"], "\n"))
+    site.write({"r.py": "import os, helper\nfrom lib import x\n"})
+    assert scripts(line, site.root) == expected
+
+
+@pytest.mark.parametrize(
+    "line", ["{python} r.py", "{python} {root}/r.py", "sh -c 'timeout 60 {python} r.py'"]
+)
+def test_an_edit_to_a_module_that_the_script_loads_is_noticed(site, line):
+    plant(site)
+    run = line.format(python=sys.executable, root=site.root)
+    site.configure(reviewers={"team": {"kind": "command", "run": run}})
+    for said, outcome in ((FEE_FOUND, "detected"), ("No issues found.", "missed")):
+        site.write({"r.py": "import words\n", "words.py": f"print({said!r})\n"})
+        assert outcomes(site.json("run", "--limit", 1)) == [outcome]
+
+
+def test_a_key_is_neither_saved_nor_part_of_the_version(site):
+    plant(site)
+    for key in ("dummy-key-1", "dummy-key-2"):
+        calls = script_reviewer(site, env={"API_KEY": key})
+        site.cli("run", "--limit", 1)
+    assert calls() == 1
+    assert "dummy-key" not in next(site.root.glob("reviews/.snapshots/*/*.json")).read_text()
+
+
+def test_a_password_that_is_a_word_does_not_change_a_finding(site):
+    plant(site)
+    script_reviewer(site)
+    record = site.json("run", "--limit", 1, env={"DB_PASSWORD": "negative"})
+    assert "negative" in record["cases"][0]["trials"][0]["findings"][0]["text"]
+
+
+@pytest.mark.parametrize("named", ["backtest", "workspace/src", "reviews/"])
+def test_files_may_not_name_the_answers(site, named):
+    plant(site)
+    (site.root / "reviews").mkdir()
+    script_reviewer(site, files=[named])
+    assert "the answers" in site.cli("run", code=2).stderr
+
+
+def test_a_copy_of_the_fixed_code_makes_its_case_seen(site):
+    plant(site)
+    site.write({"examples/good.py": FINES.format("<=")})
+    script_reviewer(site, files=["examples"])
+    assert [bool(case["seen"]) for case in site.json("run")["cases"]] == [True, False]
+
+
+def test_a_crash_after_some_findings_is_a_warning(site):
+    plant(site)
+    script_reviewer(site, f"print({FEE_FOUND!r}); raise RuntimeError('halfway')")
+    assert "halfway" in site.json("run", "--limit", 1)["cases"][0]["trials"][0]["warnings"][0]
+
+
+def test_silence_is_a_clean_review_only_when_the_config_says_so(site):
+    plant(site)
+    script_reviewer(site, "pass")
+    assert "silent_when_clean" in error_of(site.json("run", code=3))
+    script_reviewer(site, "pass", silent_when_clean=True)
+    assert outcomes(site.json("run")) == ["missed", "missed"]
+
+
+def test_a_refused_key_stops_the_run(site):
+    plant(site)
+    result = '{"type": "result", "is_error": true, "api_error_status": 401, "result": "Bad key"}'
+    calls = script_reviewer(site, f"print({result!r})")
+    assert "Bad key" in site.json("run", code=3)["stopped"]
+    assert calls() == 1

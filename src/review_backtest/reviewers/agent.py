@@ -1,15 +1,18 @@
 """What the coding agents share: their options, a skill's files, and the prompt."""
 
+import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import AfterValidator, PositiveFloat, PositiveInt, model_validator
 
 from review_backtest.config import OneOrMany, Prices
 from review_backtest.errors import BacktestError, ReviewError
+from review_backtest.findings.reader import read_review
+from review_backtest.findings.statements import failure_in
 from review_backtest.llm.port import priced
 from review_backtest.records import Usage
 from review_backtest.reviewers.protocol import Reviewer, ReviewerOptions
@@ -22,6 +25,7 @@ SKILL_FILES = (
 )
 # Git cannot fetch the project's later history.
 OFFLINE_GIT = {"GIT_ALLOW_PROTOCOL": "none"}
+_LONGEST_SIGN_OFF = 300
 
 _PLACEHOLDER = re.compile(r"\{\{? *(commit|diff|stage|branch|skill|files) *\}\}?")
 _CHANGE = {
@@ -39,12 +43,26 @@ _PLAIN_REVIEW = (
 
 
 class AgentOptions(ReviewerOptions):
-    skill: str | None = None
+    skill: Annotated[str, AfterValidator(lambda name: name.strip().lstrip("/$"))] | None = None
     prompt: str | None = None
     model: str | None = None
     allowed_tools: Annotated[tuple[str, ...], OneOrMany] = ()
     max_turns: PositiveInt | None = None
     budget: PositiveFloat | None = None  # dollars for one review
+
+    def unenforced(self, by: str, *names: str) -> list[str]:
+        """Warnings for the keys that are set, though the program has no such limit."""
+        return [f"{by} cannot enforce `{name}`" for name in names if getattr(self, name)]
+
+
+class BuiltInOptions(AgentOptions):
+    """For programs that have a review of their own, which runs without a skill or a prompt."""
+
+    @model_validator(mode="after")
+    def _has_a_branch_to_review(self) -> Self:
+        if self.layout == "project" and not self.skill and not self.prompt:
+            raise ValueError("the built-in review needs `layout: repo`")
+        return self
 
 
 class PricedAgentOptions(AgentOptions, Prices):
@@ -53,9 +71,18 @@ class PricedAgentOptions(AgentOptions, Prices):
     def usage(self, tokens_in: int, tokens_out: int, model: str | None) -> Usage:
         return priced(self, tokens_in or None, tokens_out or None, model)
 
-    def unenforced(self, *names: str) -> list[str]:
-        """Warnings for the keys that are set, though this program has no such limit."""
-        return [f"{self.kind} cannot enforce `{name}`" for name in names if getattr(self, name)]
+
+def is_mere_remark(text: str) -> bool:
+    """Prose with no finding, no all-clear and no word of a failure."""
+    is_prose = text.strip()[:1] not in "{[" and "```json" not in text
+    return is_prose and not read_review(text).readable and not failure_in(text)
+
+
+def final_answer(said: Sequence[str]) -> str:
+    """The last message, unless that only signs off after the review and some tidying up."""
+    *earlier, last = [text for text in said if text.strip()] or [""]
+    signs_off = earlier and len(last) < _LONGEST_SIGN_OFF and is_mere_remark(last)
+    return earlier[-1] if signs_off and read_review(earlier[-1]).findings else last
 
 
 class Agent(Reviewer):
@@ -105,6 +132,13 @@ class Agent(Reviewer):
         body = stage.files[name].content.decode("utf-8-sig", errors="replace")
         task = f"--backtest {self.prompt(stage)}"
         return f"Follow this skill, from {name}.\n\n{body.replace('$ARGUMENTS', task)}\n\n{task}"
+
+    def personal_instructions(self, variable: str, default: Path, name: str) -> list[str]:
+        """A warning if the program loads a file of the user's, which no flag switches off."""
+        path = Path({**os.environ, **self.options.env}.get(variable) or default, name)
+        if not path.is_file() or not path.stat().st_size:
+            return []
+        return [f"{self.program} also read {path}, which is no part of the reviewer's version"]
 
     def _skill_files(self) -> list[str]:
         skill = self.options.skill

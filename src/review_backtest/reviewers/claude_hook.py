@@ -10,13 +10,18 @@ import re
 import shlex
 import sys
 
-_PROGRAMS = {"cd", "git", "cat", "cut", "echo", "grep", "head", "ls", "pwd", "tail", "true", "wc"}
+_PROGRAMS = {
+    *("cd", "git", "mkdir", "cat", "cut", "echo", "grep", "head", "ls", "nl", "pwd"),
+    *("sed", "sort", "tail", "tr", "true", "uniq", "wc"),
+}
 _SEPARATORS = {"&&", "||", "|", ";"}
+_REVISION = re.compile(r"\$\(git (merge-base|rev-parse) [\w ~^./-]+\)")
 
 
 def is_git_in_stage(command: str, cwd: str, stage: str) -> bool:
-    """Whether it is a chain of git and plain filters that names nothing outside the stage."""
-    command = re.sub(r"\s2>(&1|\s*/dev/null)", "", command).strip().replace("\n", " ; ")
+    """Whether it is a chain of git, mkdir and filters that names nothing outside the stage."""
+    command = re.sub(r"\s(2>&1|2?>\s*/dev/null)", "", command).strip().replace("\n", " ; ")
+    command = _REVISION.sub("HEAD", command)
     if re.search(r"[$`]", command):
         return False
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
@@ -35,10 +40,10 @@ def is_git_in_stage(command: str, cwd: str, stage: str) -> bool:
         else:
             path = os.path.realpath(f"{cwd}/{word}" if not word.startswith("/") else word)
             inside = os.path.commonpath([path, stage]) == stage
-            if not inside or word.startswith("~") or re.fullmatch(r"[();<>|&]+", word):
+            if not inside or word.startswith("~") or re.fullmatch(r"(?!>>?$)[();<>|&]+", word):
                 return False
             cwd = path if before == "cd" else cwd
-    return "git" in words
+    return "git" in words or "mkdir" in words
 
 
 if __name__ == "__main__":

@@ -1,36 +1,52 @@
 """Codex: a skill or a prompt through `codex exec`, else its built-in review."""
 
-from review_backtest.errors import CredentialsError
+from pathlib import Path
+
+from review_backtest.errors import CredentialsError, ReviewError
 from review_backtest.llm.events import json_lines, provider_error
-from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, PricedAgentOptions
+from review_backtest.reviewers.agent import (
+    OFFLINE_GIT,
+    Agent,
+    BuiltInOptions,
+    PricedAgentOptions,
+    final_answer,
+    is_mere_remark,
+)
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
 
+_CONFIG = (
+    'web_search="disabled"',
+    "sandbox_workspace_write.network_access=false",
+    # The list of skills would offer a personal one of the same name.
+    "skills.include_instructions=false",
+)
+_NO_ANSWER = ("Reviewer failed to output", "Review was interrupted")
+
+
+class CodexOptions(BuiltInOptions, PricedAgentOptions):
+    pass
+
 
 class Codex(Agent):
-    Options = PricedAgentOptions
-    options: PricedAgentOptions
+    Options = CodexOptions
+    options: CodexOptions
     program = "codex"
     skill_folders = (".agents/skills", ".codex/skills", ".claude/skills")
     instructions = "AGENTS.md"
 
     def review(self, stage: Stage) -> Review:
         options = self.options
+        builtin = not options.skill and not options.prompt
         argv = [self.program, "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
-        argv += ["--config", 'web_search="disabled"']
+        argv += ["--sandbox=workspace-write", f"--add-dir={stage.root / 'reviews'}"]
+        argv += [f"--config={setting}" for setting in _CONFIG]
         argv += [f"--model={options.model}"] if options.model else []
-        if options.skill or options.prompt:
-            argv += ["--sandbox", "workspace-write", "--add-dir", str(stage.root / "reviews"), "-"]
-            prompt, start = self.prompt_with_skill_inlined(stage), stage.start
-        else:
-            # `--commit` would show nothing for a merge.
-            in_repo = stage.layout == "repo"
-            argv += [
-                "review",
-                f"--base={stage.base_branch}" if in_repo else f"--commit={stage.commit}",
-            ]
-            prompt, start = "", stage.workspace
-        done = stage.run(argv, cwd=start, env=OFFLINE_GIT, stdin=prompt.encode(), watch=_watch)
+        argv += ["review", f"--base={stage.base_branch}"] if builtin else ["-"]
+        prompt = "" if builtin else self.prompt_with_skill_inlined(stage)
+        done = stage.run(
+            argv, cwd=stage.start, env=OFFLINE_GIT, stdin=prompt.encode(), watch=_watch
+        )
         events = json_lines(done.stdout)
         tallies = [event["usage"] for event in events if event.get("type") == "turn.completed"]
         tokens = [sum(t.get(key, 0) for t in tallies) for key in ("input_tokens", "output_tokens")]
@@ -39,9 +55,15 @@ class Codex(Agent):
         if failures or done.code:
             raise provider_error(f"codex: {failures[-1] if failures else done.complaint}", usage)
         items = [event["item"] for event in events if event.get("type") == "item.completed"]
-        said = [item["text"] for item in items if item.get("type") == "agent_message"]
-        warnings = options.unenforced("allowed_tools", "max_turns", "budget")
-        return Review(said[-1] if said else "", usage, warnings)
+        text = final_answer([item["text"] for item in items if item.get("type") == "agent_message"])
+        if text.startswith(_NO_ANSWER):
+            raise ReviewError(f"codex: {text}", usage)
+        # With no findings it prints only a summary. As an error, that miss would not count.
+        if builtin and is_mere_remark(text):
+            text += "\n\nNo findings."
+        warnings = options.unenforced("codex", "allowed_tools", "max_turns", "budget")
+        warnings += self.personal_instructions("CODEX_HOME", Path.home() / ".codex", "AGENTS.md")
+        return Review(text, usage, warnings)
 
 
 def _watch(line: str) -> None:

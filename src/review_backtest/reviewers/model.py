@@ -7,13 +7,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, PositiveInt
 
-from review_backtest.commandline import CommandLine, scripts
+from review_backtest.commandline import CommandLine, is_file, scripts
 from review_backtest.config import AnyCase, ModelConfig, Prices
-from review_backtest.errors import ReviewError
+from review_backtest.errors import BacktestError, ReviewError
 from review_backtest.llm.backends import check_backend, open_backend
 from review_backtest.llm.events import provider_error
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
+from review_backtest.markdown import one_line
 from review_backtest.records import Severity
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
@@ -51,6 +52,11 @@ class SingleCall(Reviewer):
     needs_workspace = False
 
     def files(self, root: Path) -> Iterable[str]:
+        if not is_file(root / Path(self.options.prompt).expanduser()):
+            raise BacktestError(
+                f"a `model` reviewer's `prompt` names a file, and there is none at "
+                f"'{one_line(self.options.prompt, 80)}'. Save the prompt in one, and give its path."
+            )
         return [self.options.prompt]
 
     def backstage_files(self, root: Path) -> Iterable[str]:

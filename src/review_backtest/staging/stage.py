@@ -76,15 +76,19 @@ class Stage:
         left = self.timeout and self.timeout - (time.monotonic() - self._started)
         wrapped = self.sandbox.wrap(argv, self.root, cwd)
         try:
-            done = processes.run(
-                wrapped, cwd=cwd, env=variables, stdin=stdin, timeout=left, watch=watch
+            return processes.run(
+                wrapped,
+                cwd=cwd,
+                env=variables,
+                stdin=stdin,
+                timeout=left,
+                watch=watch,
+                transcript=self.transcript,
             )
         except processes.TimedOutError:
             raise ReviewError(f"timed out after {self.timeout:g} s. Raise --timeout.") from None
         except processes.ProcessError as error:
             raise ReviewError(f"the reviewer {error}") from None
-        self.transcript += filter(None, (done.stdout, done.stderr))
-        return done
 
     def _is_own_file(self, name: str) -> bool:
         """Not a submodule, and not a symlink, which could lead out of the stage."""

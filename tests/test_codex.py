@@ -1,0 +1,135 @@
+"""The real `codex` program as a reviewer, against a mock of its API."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from agents import FINDING, REVIEW, add_bug, only_trial, serving, skill
+from helpers import write
+from mock_agents import make_server
+from review_backtest.running import scheduler
+
+pytestmark = pytest.mark.programs
+
+SKILL = ".agents/skills/review-shop/SKILL.md"
+CONFIG = """\
+model = "mock-model"
+model_provider = "mock"
+check_for_update_on_startup = false
+web_search = "live"
+analytics.enabled = false
+features.plugins = false
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_KEY"
+wire_api = "responses"
+request_max_retries = 0
+"""
+
+
+@pytest.fixture
+def api(tmp_path, monkeypatch):
+    with serving(make_server, tmp_path, monkeypatch) as api:
+        write(Path.home(), {".codex/config.toml": CONFIG.format(url=api.url)})
+        monkeypatch.setenv("MOCK_KEY", "dummy-key-for-the-mock")
+        yield api
+
+
+def shell(command):
+    return {"tool": "exec_command", "input": {"cmd": command, "yield_time_ms": 30_000}}
+
+
+def outputs(api):
+    return [item["output"] for item in api.requests[-1]["input"] if "output" in item]
+
+
+def assert_offline_and_unprompted(api):
+    assert not [mark for mark in ("OLD", "PERSONAL", "FIX") if f"{mark}-MARKER" in api.sent]
+    assert "web_search" not in json.dumps([request.get("tools") for request in api.requests])
+
+
+def add_old_bug(site):
+    add_bug(site, {"AGENTS.md": "OLD-MARKER", SKILL: skill("review-shop", "OLD-MARKER")})
+
+
+def test_a_skill_writes_its_review(site, api):
+    add_old_bug(site)
+    write(Path.home(), {SKILL: skill("review-shop", "PERSONAL-MARKER")})
+    site.write({SKILL: skill("review-shop", "SKILL-MARKER"), "AGENTS.md": "TEAM-MARKER"})
+    prices = {"input_price": 1, "output_price": 10}
+    site.configure(reviewers={"codex": {"skill": "review-shop", "max_turns": 9, **prices}})
+    api.script(
+        shell("cd workspace && git log --all --oneline && git checkout main"),
+        shell(f"echo '{REVIEW}' > reviews/short-term.md"),
+        "Saved.",
+    )
+    trial = only_trial(site.json("run"))
+    assert trial["outcome"] == "detected"
+    assert trial["warnings"] == ["codex cannot enforce `max_turns`"]
+    assert "SKILL-MARKER" in api.sent and "TEAM-MARKER" in api.sent
+    assert "Simplify paging" in outputs(api)[0]
+    assert str(Path.home() / ".agents") not in api.sent
+    assert_offline_and_unprompted(api)
+    usage = trial["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"], usage["cost"]) == (3000, 300, 0.006)
+    assert "Saved." in site.read(f"{trial['review']}/transcript.txt")
+
+
+def test_a_prompt_prints_its_review(site, api):
+    add_old_bug(site)
+    write(Path.home(), {".codex/AGENTS.md": "Be brief."})
+    site.configure(reviewers={"codex": {"prompt": "PROMPT-MARKER", "model": "mock-other"}})
+    api.script(shell("git diff main...HEAD"), REVIEW)
+    trial = only_trial(site.json("run"))
+    assert (trial["outcome"], trial["usage"]["cost"]) == ("detected", None)
+    assert "also read ~/.codex/AGENTS.md" in trial["warnings"][0]
+    assert "PROMPT-MARKER" in api.sent and api.requests[0]["model"] == "mock-other"
+    assert "+    return total // size" in outputs(api)[0]
+    assert_offline_and_unprompted(api)
+
+
+@pytest.mark.parametrize("found", [True, False])
+def test_the_built_in_review_is_scored(site, api, found):
+    add_old_bug(site)
+    place = {"absolute_file_path": "pages.py", "line_range": {"start": 2, "end": 2}}
+    finding = {"title": "[P1] Round up", "body": FINDING, "priority": 1, "confidence_score": 0.9}
+    answer = {
+        "findings": [finding | {"code_location": place}] * found,
+        "overall_correctness": "patch is incorrect" if found else "patch is correct",
+        "overall_explanation": "The arithmetic is simpler.",
+        "overall_confidence_score": 0.9,
+    }
+    api.script(shell("git diff main...HEAD"), json.dumps(answer))
+    trial = only_trial(site.json("run", "--reviewer", "codex"))
+    assert trial["outcome"] == ("detected" if found else "missed")
+    assert [(f["path"], f["line"]) for f in trial["findings"]] == [("pages.py", 2)] * found
+    assert "+    return total // size" in outputs(api)[0]
+    assert_offline_and_unprompted(api)
+
+
+@pytest.mark.parametrize("answer", ["", '{"findings": [{"title": "Rou', "I cannot review this."])
+def test_a_built_in_review_that_broke_off_is_no_miss(site, api, answer):
+    add_bug(site)
+    api.script(answer)
+    assert only_trial(site.json("run", "--reviewer", "codex", code=3))["outcome"] == "error"
+
+
+@pytest.mark.parametrize("options", [{"prompt": "Review."}, {}])
+def test_a_bad_key_stops_the_run(site, api, options):
+    add_bug(site)
+    site.configure(reviewers={"codex": options})
+    api.script({"status": 401})
+    run = site.json("run", "--trials", 3, "--timeout", 30, code=3)
+    assert "401" in run["stopped"]
+    assert all(t["error"].startswith("not reviewed") for t in run["cases"][0]["trials"][1:])
+
+
+def test_a_rate_limit_is_tried_again_and_another_error_is_not(site, api, monkeypatch):
+    add_bug(site)
+    monkeypatch.setattr(scheduler, "BACKOFF_SECONDS", (0.01, 0.01))
+    api.script({"status": 429}, {"status": 400, "text": "The model is retired."}, REVIEW)
+    run = site.json("run", "--reviewer", "codex", "--timeout", 30, code=3)
+    assert "The model is retired." in only_trial(run)["error"]
+    assert len(api.requests) == 2

@@ -1,6 +1,9 @@
 """Reviews on a Dask cluster. A worker gets the sealed stage, and neither clone nor answers."""
 
 import contextlib
+import itertools
+import logging
+import os
 import tempfile
 import threading
 import warnings
@@ -9,12 +12,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from review_backtest import processes
 from review_backtest.errors import BacktestError, ReviewError
 from review_backtest.history.git import create_repository
 from review_backtest.reviewers import registry
+from review_backtest.running.privacy import secrets
+from review_backtest.running.store import TRANSCRIPT
 from review_backtest.running.workbench import Attempt, Order, Workbench
 from review_backtest.staging.area import staging_area
 from review_backtest.staging.checkout import ReviewerFile, write_files
+
+log = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 10
 
 
 @contextlib.contextmanager
@@ -23,11 +33,11 @@ def connect(address: str) -> Iterator[Any]:
         import distributed
     except ImportError:
         raise BacktestError(
-            '--scheduler needs Dask. Install the extra: pip install ".[dask]"'
+            "--scheduler needs Dask. Install it: pip install 'review-backtest[dask]'"
         ) from None
     dask: Any = distributed  # its client has no type annotations
     try:
-        client = dask.Client(address, timeout=10, set_as_default=False)
+        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BacktestError(
             f"no Dask scheduler at {address}: {error}. Check the address."
@@ -60,21 +70,50 @@ class RemoteWorkbench:
                     self._sealed[str(path.relative_to(folder))] = ReviewerFile(path.read_bytes())
 
     def attempt(self, *, last: bool = True) -> Attempt:
-        future = self._client.submit(partial(_review, self._order, self._sealed), pure=False)
         finished = threading.Event()
-        future.add_done_callback(lambda _: finished.set())
-        while not finished.wait(0.1):
-            if self._stop.is_set():
-                future.cancel()
-                break
         try:
+            future = self._client.submit(partial(_review, self._order, self._sealed), pure=False)
+            future.add_done_callback(lambda _: finished.set())
+            for tick in itertools.count(1):
+                if finished.wait(0.1) or self._stop.is_set():
+                    break
+                if tick % 600 == 0 and not self._client.nthreads():
+                    log.warning("The scheduler has no workers left. Waiting for one to join.")
+            if not finished.is_set():
+                future.cancel()
             attempt: Attempt = future.result()
         except Exception as error:  # the task's own, or Dask giving up on it
-            return Attempt(error=ReviewError(f"the worker failed: {type(error).__name__}: {error}"))
+            return Attempt(
+                error=ReviewError(f"the cluster failed: {type(error).__name__}: {error}")
+            )
         return attempt
 
     def close(self) -> None:
         self._sealed = {}
+
+
+class _SharedArea:
+    """One area for a worker's tasks under way. The sandbox cannot hide one that is made later."""
+
+    def __init__(self) -> None:
+        self._lock, self._stack, self._holders = threading.Lock(), contextlib.ExitStack(), 0
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[Path]:
+        with self._lock:
+            if not self._holders:
+                self._folder = self._stack.enter_context(staging_area())
+            self._holders += 1
+        try:
+            yield self._folder
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._stack.close()
+
+
+_AREA = _SharedArea()
 
 
 def _review(order: Order, sealed: Mapping[str, ReviewerFile]) -> Attempt:
@@ -82,5 +121,35 @@ def _review(order: Order, sealed: Mapping[str, ReviewerFile]) -> Attempt:
         create_repository(git_dir, order.change.commit, bare=False)
         write_files(git_dir, sealed)
 
-    with staging_area() as area:
-        return Workbench(order, area, unpack).attempt()
+    with (
+        _AREA.held() as area,
+        contextlib.closing(Workbench(order, area, unpack)) as bench,
+        _ending_if_cancelled(),
+    ):
+        attempt = bench.attempt()
+    # Only the worker knows its own keys.
+    if transcript := attempt.extras.get(TRANSCRIPT):
+        for secret in secrets({}):
+            transcript = transcript.replace(os.fsencode(secret), b"[secret]")
+        attempt.extras[TRANSCRIPT] = transcript
+    return attempt
+
+
+@contextlib.contextmanager
+def _ending_if_cancelled() -> Iterator[None]:
+    """Dask lets a cancelled task run on, and nobody would get the review that it pays for."""
+    from distributed import get_worker
+
+    worker, thread, over = get_worker(), threading.current_thread(), threading.Event()
+    task = worker.state.tasks[worker.get_current_task()]
+
+    def watch() -> None:
+        while not over.wait(0.2):
+            if task.state == "cancelled":
+                processes.stop_all(thread)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()

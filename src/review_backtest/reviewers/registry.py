@@ -23,10 +23,12 @@ def kind_named(kind: str) -> type[Reviewer]:
         raise BacktestError(f"unknown kind of reviewer '{kind}'. Use one of: {known}.")
     try:
         loaded: type[Reviewer] = _installed()[kind].load()
-    except (ImportError, AttributeError) as error:
+    except Exception as error:  # whatever its module raises
         raise BacktestError(
-            f"the plugin for '{kind}' does not load: {error}. Reinstall it."
+            f"the plugin for '{kind}' does not load: {type(error).__name__}: {error}. Reinstall it."
         ) from None
+    if Reviewer not in getattr(loaded, "__mro__", ()):
+        raise BacktestError(f"the plugin for '{kind}' is not a subclass of Reviewer. Make it one.")
     return loaded
 
 

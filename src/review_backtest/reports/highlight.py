@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 from markupsafe import Markup
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, Keyword, Name, Number, String, _TokenType
+from pygments.token import Comment, Keyword, Name, Number, String, _TokenType, is_token_subtype
 
 from review_backtest.markdown import printable
 
 # The first that fits. The names are classes in the style sheet.
-_CLASSES = (
+_CLASSES: tuple[tuple[_TokenType, str], ...] = (
     (Comment.Preproc, "k"),
     (Comment.PreprocFile, "s"),
     (Comment, "c"),
@@ -63,4 +63,4 @@ def _lexer(name: str) -> Lexer | None:
 
 @cache
 def _class_of(kind: _TokenType) -> str | None:
-    return next((name for family, name in _CLASSES if kind in family), None)
+    return next((name for family, name in _CLASSES if is_token_subtype(kind, family)), None)

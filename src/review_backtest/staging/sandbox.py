@@ -44,16 +44,17 @@ class Sandbox:
         for folder in sorted({*self.hidden, *areas()}, reverse=True):
             if folder.is_dir():
                 wrapped += ["--tmpfs", str(folder)]
-        for folder in filter(self.hides, _toolchains()):
+        for folder in filter(self.hides, _toolchains(argv[0])):
             wrapped += ["--ro-bind", str(folder), str(folder)]
         return [*wrapped, "--bind", str(stage), str(stage), "--chdir", str(cwd), "--", *argv]
 
 
-def _toolchains() -> list[Path]:
+def _toolchains(program: str) -> list[Path]:
     """Installed programs, which often sit inside the clone and must stay usable."""
     found = [Path(sys.prefix)]
-    for entry in map(Path, os.get_exec_path()):
-        if entry.parent.name == "node_modules" or (entry.parent / "pyvenv.cfg").exists():
+    for entry in [*map(Path, os.get_exec_path()), Path(program).parent]:
+        is_installed = entry.parent.name == "node_modules" or (entry.parent / "pyvenv.cfg").exists()
+        if is_installed and entry.is_absolute():
             found.append(entry.parent)
     return [folder.resolve() for folder in found if folder.is_dir()]
 

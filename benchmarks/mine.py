@@ -5,8 +5,9 @@
 CLONES holds full clones named curl, pytest and click. Each is mined from a cold cache, at the
 commit where it was labelled. The labels in data/mined-cases.jsonl are model-labelled: a case is
 right if its fix mends a fault in the product, its culprit brought that fault in, and its
-description is about it. The rules were tuned on the first 30 of each project, so a second `mine`
-takes the next 30, which were labelled only afterwards. --unlabelled prints those without a label.
+description is about it. The rules were tuned on the cases marked "tuning", so `mine` is run again
+in the same project to reach cases that were labelled only afterwards. --unlabelled prints the cases
+that have no label yet.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 LABELS = Path(__file__).parent / "data" / "mined-cases.jsonl"
 BACKTEST = Path(sys.executable).with_name("backtest")
 TIPS = {"curl": "5c61e16869", "pytest": "df87db7b0", "click": "2c8cd3ac"}
+ROUNDS = {"curl": 2, "pytest": 3, "click": 2}
 
 
 def set_up(clone, tip, folder):
@@ -47,14 +49,14 @@ def main():
     for name, tip in TIPS.items():
         with tempfile.TemporaryDirectory() as folder:
             set_up(arguments.clones.resolve() / name, tip, Path(folder))
-            rounds = {"first": mine(folder), "next": mine(folder)}
-        for turn, (cases, seconds) in rounds.items():
+            rounds = [mine(folder) for _ in range(ROUNDS[name])]
+        for turn, (cases, seconds) in enumerate(rounds, 1):
             sure = [case for case in cases if case["status"] != "draft"]
             found = [labels.get((x["fix_commit"][:12], x["bug_commit"][:12])) for x in sure]
             right = [label["right"] for label in found if label]
             unseen = [x["right"] for x in found if x and x["sample"] != "tuning"]
             print(
-                f"{name}, {turn}: {seconds:.0f} s, {len(sure)} cases, {len(cases) - len(sure)} "
+                f"{name}, round {turn}: {seconds:.0f} s, {len(sure)} cases, {len(cases) - len(sure)} "
                 f"drafts; right {sum(right)}/{len(right)}, of those not seen in tuning "
                 f"{sum(unseen)}/{len(unseen)}; {found.count(None)} without a label",
                 flush=True,

@@ -138,6 +138,6 @@ def _release_note(diff: Sequence[FileDiff]) -> str:
     layout = re.compile(r"[-=~^]{3}|#+ |Version |Unreleased|Released|\.\. ")
     text = "\n".join(line for line in lines if not layout.match(line))
     text = re.sub(r"[:{]user[:}]`[^`]*`", "@user", text)
-    text = re.sub(r"[:{](?:issue|pr)[:}]`[^`]*`|`#\d+`_", "#0", text)
+    text = re.sub(r"[:{](?:issue|pr)[:}]`[^`]*`|`#\d+(?: <[^>]*>)?`_+", "#0", text)
     text = re.sub(r"(?<=\.)(?:[\s,]*\(?#0\)?)+", "", text).replace("#0", "a report")
     return re.sub(r"(?::\w+)+:(?=`)|\{\w+\}(?=`)", "", text).replace("``", "`")

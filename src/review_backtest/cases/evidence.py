@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from review_backtest.cases.suspects import Suspect, find_suspects
-from review_backtest.cases.undoing import undone_hunks
+from review_backtest.cases.undoing import stood_before, undone_hunks
 from review_backtest.history.blame import changed_paths, changes_to
 from review_backtest.history.cosmetic import NAME, is_code
 from review_backtest.history.diffs import FileDiff, Hunk
@@ -33,7 +33,7 @@ class Evidence:
     signals: dict[str, float]
     reasons: list[str]
     least_confidence: float
-    inherited: bool  # it only edited the lines, and the fix does not take that edit back
+    inherited: bool  # it edited or moved the lines, and the fix does not take that back
 
 
 def gather(history: History, fix: Commit) -> list[Evidence]:
@@ -135,7 +135,10 @@ class _Scene:
         }
         undone = undone_hunks(self.files, diff) if suspect.changed else []
         least = self._least_confidence(undone if suspect.changed == total else [], signals)
-        inherited = not undone and any(x.preceded for x in everyone if x is not suspect)
+        edited = not undone and any(x.preceded for x in everyone if x is not suspect)
+        # Lines that were moved within a file look newly written, and so look undone.
+        slipped = any(hunk.removed for hunk in undone)
+        moved = bool(suspect.changed) and not slipped and stood_before(self.files, diff)
         reasons = [
             (
                 suspect.changed,
@@ -152,7 +155,7 @@ class _Scene:
         if telling := [name for name in names if terms(name) and not keyword.iskeyword(name)]:
             said.append(f"shares names with the fix: {', '.join(telling[:3])}")
         return Evidence(
-            commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least, inherited
+            commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least, edited or moved
         )
 
     def _least_confidence(self, hunks: Sequence[Hunk], signals: Mapping[str, float]) -> float:

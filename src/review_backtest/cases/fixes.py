@@ -40,7 +40,7 @@ _CHORE = re.compile(
     r"|\b(?:typos?|spelling|grammar|wording|docs|docstrings?|documentation|readme|changelog"
     r"|(?:py|es)?lint\w*|flake8|flakes|pep ?8|mypy|pyright|ruff|pre-commit"
     r"|clang-tidy|tidy\w*|cosmetic|nits?"
-    r"|typing|type (?:hint|annotation|check)\w*|code style"
+    r"|typing|type[ -](?:hint|annotation|check|ignore)\w*|\w*untyped\w*|code style"
     r"|(?:compiler?|build|unused\b.*|-W\S+) warnings?|(?:review|pr) (?:comments|feedback)"
     r"|merge conflicts?|(?:bad|after) (?:merge|rebase))\b"
     r"|\bfix\w* (?:\w+ )?(?:tests?|ci|comments?|formatting|style|warnings?|coverage|types)\W*$",

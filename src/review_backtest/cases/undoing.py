@@ -4,9 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from review_backtest.history.cosmetic import NAME, is_code
+from rapidfuzz import fuzz
+
+from review_backtest.history.cosmetic import MIN_MOVED_LENGTH, NAME, essence, is_code
 from review_backtest.history.diffs import FileDiff, Hunk
 
+ALIKE = 80  # percent
+MAX_COMPARED = 50_000  # characters
 _TOKEN = re.compile(r"""\w+|[^\w\s(){},;"']""")
 
 
@@ -27,6 +31,15 @@ def undone_hunks(fix: Sequence[FileDiff], earlier: Sequence[FileDiff]) -> list[H
     reversals = len(takes & brought) + len(brings & took)
     undone = (takes and takes <= brought) or 2 * reversals >= len(takes) + len(brings)
     return hunks if undone else []
+
+
+def stood_before(fix: Sequence[FileDiff], earlier: Sequence[FileDiff]) -> bool:
+    """Whether most lines that the fix changes look like lines that an earlier commit removed."""
+    removed = "".join(essence(line) for file in earlier for line in file.removed)[:MAX_COMPARED]
+    changed = [essence(line) for file in fix for line in file.removed if is_code(line)]
+    telling = [line[:200] for line in changed if len(line) >= MIN_MOVED_LENGTH][:20]
+    old = [x for x in telling if len(x) <= len(removed) and fuzz.partial_ratio(x, removed) >= ALIKE]
+    return 2 * len(old) > len(telling)
 
 
 def _mostly_in(line: str, names: set[str]) -> bool:

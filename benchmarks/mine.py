@@ -56,8 +56,8 @@ def main():
             right = [label["right"] for label in found if label]
             unseen = [x["right"] for x in found if x and x["sample"] != "tuning"]
             print(
-                f"{name}, round {turn}: {seconds:.0f} s, {len(sure)} cases, {len(cases) - len(sure)} "
-                f"drafts; right {sum(right)}/{len(right)}, of those not seen in tuning "
+                f"{name}, round {turn}: {seconds:.0f} s, {len(sure)} of {len(cases)} no draft; "
+                f"right {sum(right)}/{len(right)}, of those not seen in tuning "
                 f"{sum(unseen)}/{len(unseen)}; {found.count(None)} without a label",
                 flush=True,
             )

@@ -48,7 +48,7 @@ _FORGE = r"https?://(?:www\.)?git(?:hub|lab)\.com/\S*[\w/]"
 _REFERENCE = re.compile(f"{_TICKET}|{_FORGE}|{_HASH}", re.I)
 _POINTER = (
     r"(?:\b(?:(?:this )?(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|refs?|see"
-    r"|introduced|caused|for|in|by|from|since|after|of|to):?"
+    r"|introduced|caused|and|for|in|by|from|since|after|of|to):?"
     rf"|issue|commit|pr|follow.?up) +){{0,4}}(?:{_REFERENCE.pattern})"
 )
 _ASIDE = re.compile(
@@ -60,7 +60,8 @@ _ASIDE = re.compile(
 
 
 def title(commit: Commit) -> str:
-    text = re.sub(_POINTER, "", _ASIDE.sub("", " ".join(_sentences(commit.subject))), flags=re.I)
+    subject = " ".join(_sentences(commit.subject[:MAX_DESCRIPTION]))
+    text = re.sub(_POINTER, "", _ASIDE.sub("", subject), flags=re.I)
     return one_line(text.strip(" .,:;-"), MAX_TITLE)
 
 

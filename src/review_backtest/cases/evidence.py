@@ -2,6 +2,7 @@
 
 import keyword
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ UNDONE = 0.6
 UNDONE_IN_YOUNG_FILES = 0.9
 FEW_AUTHORS = 3  # of the lines around the fix
 FEW_SUSPECTS = 10
+_TIDYING = re.compile(r"\b(?:mov(?:e[sd]?|ing)|refactor\w*|extract(?:ed)?|renam\w+)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,10 @@ class _Scene:
         edited = not undone and any(x.preceded for x in everyone if x is not suspect)
         # Lines that were moved within a file look newly written, and so look undone.
         slipped = any(hunk.removed for hunk in undone)
-        moved = bool(suspect.changed) and not slipped and stood_before(self.files, diff)
+        tidied = _TIDYING.search(commit.subject) or (
+            suspect.changed and stood_before(self.files, diff)
+        )
+        moved = bool(tidied) and not slipped
         reasons = [
             (
                 suspect.changed,

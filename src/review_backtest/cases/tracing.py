@@ -33,7 +33,7 @@ WEIGHTS = {
 # The message is not part of that fit. These two are set by judgement.
 STATED = 0.98
 MENTION_ODDS = 12  # a mention that does not blame multiplies a commit's odds by this
-SURE = 0.85  # below this, a traced case is a draft
+SURE = 0.9  # below this, a traced case is a draft
 
 
 @dataclass(frozen=True)

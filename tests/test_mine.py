@@ -180,8 +180,9 @@ def test_naming_a_commit_does_not_make_a_bug_fix(site, repo, message, status):
 
 
 def test_a_second_try_at_a_fix_is_a_draft(site, repo):
-    bug_and_fix(repo, "fits", "Fix the quota at the limit")
-    repo.commit("Fix the quota beyond the limit", {"src/fits.py": module("fits", "+ 1 <=")})
+    repo.commit("Add fits", {"src/fits.py": module("fits", "<")})
+    repo.commit("Fix the quota at the limit", {"src/fits.py": module("fits", "- 1 <")})
+    repo.commit("Fix the quota beyond the limit", {"src/fits.py": module("fits", "- 2 <")})
     added = {case["title"]: case["doubts"] for case in site.json("mine")["added"]}
     assert added["Fix the quota at the limit"] == []
     assert "the bug may be older" in added["Fix the quota beyond the limit"]
@@ -218,12 +219,12 @@ def test_run_takes_what_was_mined(site, repo):
     assert "Skipping 1 draft" in result.stderr and "100% of 1 clean case" in result.output
 
 
-def test_a_commit_that_moved_the_fault_within_its_file_is_not_taken_for_sure(site, repo):
+def test_a_commit_that_moved_the_fault_within_its_file_is_not_blamed(site, repo):
     check = "    if count_of_items < limit_of_cart:\n        return True\n"
     middle = "".join(f"\n\ndef other_{n}():\n    return {n}\n" for n in range(5))
-    repo.commit("Add", {"a.py": f"def fits():\n{check}    pass\n{middle}"})
+    bug = repo.commit("Add", {"a.py": f"def fits():\n{check}    pass\n{middle}"})
     moved = f"def fits():\n    return helper()\n{middle}\n\ndef helper():\n{check}"
     repo.commit("Extract a helper", {"a.py": moved}, days=900)
     repo.commit("Fix refusing a full cart", {"a.py": moved.replace("<", "<=")})
     (case,) = site.json("mine")["added"]
-    assert "the bug may be older" in case["doubts"]
+    assert case["bug_commit"] == bug

@@ -40,8 +40,10 @@ class Evidence:
 
 def gather(history: History, fix: Commit) -> list[Evidence]:
     """The evidence on each suspect. The fix's message plays no part in it."""
-    files = _telling_files(history.diff(fix.sha, 0)) if fix.parents else []
-    suspects = find_suspects(history, fix.parents[0], files) if files else {}
+    diff = history.diff(fix.sha, 0) if fix.parents else []
+    files = _telling_files(diff)
+    tests = [file.old_path for file in diff if file.old_path and role(file.path) == "test"]
+    suspects = find_suspects(history, fix.parents[0], files, tests) if files else {}
     if not suspects:
         return []
     scene = _Scene(history, fix, files, suspects)
@@ -125,6 +127,7 @@ class _Scene:
             "restored": _share(len(restored), len(self.new_lines)),
             "context": 0 if total else _share(suspect.context, sum(x.context for x in everyone)),
             "near": float(near),
+            "uses": float(suspect.uses > 0),
             "function": _share(suspect.function, sum(other.function for other in everyone)),
             "heading": float(bool(self.headings & _headings(diff))),
             "names": _share(math.fsum(map(rarity.__getitem__, names)), math.fsum(rarity.values())),
@@ -156,7 +159,9 @@ class _Scene:
             (suspect.context, "wrote lines next to the fix"),
             (suspect.function and not suspect.context, "wrote lines in the same function"),
         ]
-        said = [reason for holds, reason in reasons if holds] or ["changed the same file"]
+        said = [reason for holds, reason in reasons if holds] or [
+            "changed a file that the fix changes"
+        ]
         if telling := [name for name in names if terms(name) and not keyword.iskeyword(name)]:
             said.append(f"shares names with the fix: {', '.join(telling[:3])}")
         return Evidence(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from review_backtest.history.blame import Authorship, authorship, blame
-from review_backtest.history.cosmetic import is_code, only_layout
+from review_backtest.history.cosmetic import NAME, is_code, only_layout
 from review_backtest.history.diffs import FileDiff
 from review_backtest.history.functions import function_at
 from review_backtest.history.repository import History
@@ -15,6 +15,10 @@ CONTEXT = 3  # lines of code on each side of a change
 NEARBY = 30  # lines on each side, at most, up to the next definition
 MAX_FUNCTIONS = 20  # in one file
 RECENT = 15  # commits to each file: blame cannot see one that only removed lines
+RECENT_TO_TESTS = 5  # the culprit often wrote the test that the fix extends
+MAX_TESTS = 3
+RARE = 8  # lines of a file that a name is on, at most
+MAX_USES = 30
 MAX_SUSPECTS = 60
 _DEFINITION = re.compile(r"[^\s#]|\s*(?:\w+ )*(?:def|fn|func|function|sub)\b")
 
@@ -29,11 +33,13 @@ class Suspect:
     context: float = 0  # next to a change, the nearer counting more
     nearby: int = 0
     function: int = 0  # anywhere else in a function that the fix changes
+    uses: int = 0  # anywhere in the file, with a rare name that the fix uses too
     paths: set[str] = field(default_factory=set)
 
     @property
     def closeness(self) -> tuple[float, ...]:
-        return self.changed, self.carried, self.preceded, self.context, self.nearby, self.function
+        around = self.context, self.nearby, self.function, self.uses
+        return self.changed, self.carried, self.preceded, *around
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,12 @@ class _Lines:
     context: dict[int, float]
     nearby: set[int]
     function: set[int]
+    uses: set[int]
 
 
-def find_suspects(history: History, parent: str, files: Sequence[FileDiff]) -> dict[str, Suspect]:
+def find_suspects(
+    history: History, parent: str, files: Sequence[FileDiff], tests: Sequence[str]
+) -> dict[str, Suspect]:
     suspects: dict[str, Suspect] = defaultdict(Suspect)
     # Where the fix is an indent or a bracket, a change of layout is the very thing to look for.
     exact = only_layout(files)
@@ -56,17 +65,24 @@ def find_suspects(history: History, parent: str, files: Sequence[FileDiff]) -> d
             continue
         lines = _lines_of_interest(file, text.removesuffix("\n").split("\n"))
         close = lines.changed | lines.context.keys()
-        asked = close | lines.nearby | lines.function
+        asked = close | lines.nearby | lines.function | lines.uses
         if exact:
             blamed = blame(history, parent, path, asked, exact=True)
             found = Authorship({change: set(numbers) for change, numbers in blamed.items()})
         else:
             found = authorship(history, parent, path, asked, close, lines.changed)
         _credit(suspects, found, lines)
-        for sha in history.git("rev-list", f"-{RECENT}", "--no-merges", parent, "--", path).split():
+        for sha in _recent(history, parent, path, RECENT):
+            suspects[sha].paths.add(path)
+    for path in tests[:MAX_TESTS]:
+        for sha in _recent(history, parent, path, RECENT_TO_TESTS):
             suspects[sha].paths.add(path)
     ranked = sorted(suspects.items(), key=lambda x: x[1].closeness, reverse=True)
     return dict(ranked[:MAX_SUSPECTS])
+
+
+def _recent(history: History, sha: str, path: str, count: int) -> list[str]:
+    return history.git("rev-list", f"-{count}", "--no-merges", sha, "--", path).split()
 
 
 def _credit(suspects: dict[str, Suspect], found: Authorship, lines: _Lines) -> None:
@@ -74,6 +90,7 @@ def _credit(suspects: dict[str, Suspect], found: Authorship, lines: _Lines) -> N
         suspect = suspects[change.sha]
         suspect.changed += len(numbers & lines.changed)
         suspect.context += sum(lines.context.get(number, 0) for number in numbers)
+        suspect.uses += len(numbers & lines.uses)
         suspect.nearby += len(numbers & lines.nearby)
         suspect.function += len(numbers & lines.function)
     for change, numbers in found.preceded.items():
@@ -109,4 +126,21 @@ def _lines_of_interest(file: FileDiff, lines: Sequence[str]) -> _Lines:
         {number: weight for number, weight in context.items() if number not in removed},
         nearby - removed,
         set(code(inside - removed)),
+        _uses(file, lines) - removed,
     )
+
+
+def _uses(file: FileDiff, lines: Sequence[str]) -> set[int]:
+    """The lines that share the rarest names with the fix, such as a definition and its callers."""
+    changed = "\n".join(filter(is_code, file.added + file.removed))
+    names = {name for name in NAME.findall(changed) if len(name) > 3}
+    places = defaultdict(list)
+    for number, line in enumerate(lines, 1):
+        if (shared := names.intersection(NAME.findall(line))) and is_code(line):
+            for name in shared:
+                places[name].append(number)
+    weights: dict[int, float] = defaultdict(float)
+    for numbers in (places[name] for name in sorted(places) if len(places[name]) <= RARE):
+        for number in numbers:
+            weights[number] += 1 / len(numbers)
+    return set(sorted(weights, key=lambda number: -weights[number])[:MAX_USES])

@@ -98,7 +98,7 @@ def _carried(history: History, change: Change) -> Carried | None:
     file = FileDiff(change.old_path, change.path, files[0].hunks)
     old = history.read(change.parent, change.old_path) or ""
     new = history.read(change.sha, change.path) or ""
-    return Carried(file, [], renamed_names(file, old, new))
+    return Carried(file, [file], renamed_names(file, old, new))
 
 
 def _moved_in(history: History, change: Change) -> Carried | None:

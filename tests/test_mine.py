@@ -219,12 +219,12 @@ def test_run_takes_what_was_mined(site, repo):
     assert "Skipping 1 draft" in result.stderr and "100% of 1 clean case" in result.output
 
 
-def test_a_commit_that_moved_the_fault_within_its_file_is_not_blamed(site, repo):
+def test_a_commit_that_moved_the_fault_within_its_file_is_in_doubt(site, repo):
     check = "    if count_of_items < limit_of_cart:\n        return True\n"
     middle = "".join(f"\n\ndef other_{n}():\n    return {n}\n" for n in range(5))
-    bug = repo.commit("Add", {"a.py": f"def fits():\n{check}    pass\n{middle}"})
+    repo.commit("Add", {"a.py": f"def fits():\n{check}    pass\n{middle}"})
     moved = f"def fits():\n    return helper()\n{middle}\n\ndef helper():\n{check}"
     repo.commit("Extract a helper", {"a.py": moved}, days=900)
     repo.commit("Fix refusing a full cart", {"a.py": moved.replace("<", "<=")})
     (case,) = site.json("mine")["added"]
-    assert case["bug_commit"] == bug
+    assert "the bug may be older" in case["doubts"]

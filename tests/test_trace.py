@@ -111,6 +111,15 @@ def test_a_commit_that_only_removed_a_line_is_found(site):
     assert top(site, "HEAD")["commit"] == culprit
 
 
+def test_a_guard_that_comes_back_in_other_words_leads_to_its_removal(site):
+    text = "def page(items, size):\n{}    start = offset(size)\n    return items[start:]\n"
+    guard = "    if size {}:\n        raise ValueError('size')\n"
+    site.repo.commit("Start", {"a.py": text.format(guard.format("<= 0"))})
+    culprit = site.repo.commit("Simplify", {"a.py": text.format("")})
+    site.repo.commit("Check again", {"a.py": text.format(guard.format("< 1"))})
+    assert top(site, "HEAD")["commit"] == culprit
+
+
 def test_where_the_indent_is_the_bug_it_is_not_seen_through(site):
     text = "def f(xs):\n    for x in xs:\n        use(x)\n    return xs\n"
     site.repo.commit("Start", {"a.py": text})

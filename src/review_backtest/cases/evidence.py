@@ -171,6 +171,6 @@ class _Scene:
     def _least_confidence(self, hunks: Sequence[Hunk], signals: Mapping[str, float]) -> float:
         if any(hunk.removed for hunk in hunks):
             return UNDONE_IN_YOUNG_FILES if len(self.suspects) <= FEW_SUSPECTS else UNDONE
-        put_back = signals["restored"] == 1 and not any(x.changed for x in self.suspects.values())
+        put_back = signals["restored"] >= 0.5 and not any(x.changed for x in self.suspects.values())
         authors = sum(bool(x.changed or x.nearby or x.function) for x in self.suspects.values())
         return UNDONE if (hunks or put_back) and authors <= FEW_AUTHORS else 0

@@ -201,14 +201,14 @@ def text_alone(rows):
 
 def text_alone_judged(sample, model):
     truth, bugs = [row.caught for row in sample], [row.case.description for row in sample]
-    offline = match_rows(sample)
-    for name, trials in (("offline", offline), ("with the judge", match_rows(sample, model))):
-        said = [trial.outcome == "detected" for trial in trials]
+    offline, judged = match_rows(sample), match_rows(sample, model)
+    for name, trials in (("offline", offline), ("with the judge", judged)):
+        said = np.array([trial.outcome == "detected" for trial in trials])
         show(f"sample of rows, {name}", with_interval(said, truth, bugs))
-    show(
-        "sample of rows, sent",
-        f"{np.mean([any(f.unsure for f in t.findings) for t in offline]):.0%}",
-    )
+    sent = np.array([any(f.unsure for f in trial.findings) for trial in offline])
+    wrong = said != truth
+    show("  sent", f"{sent.sum()} ({sent.mean():.1%})")
+    show("  wrong: sent, and not sent", f"{(wrong & sent).sum()}, {(wrong & ~sent).sum()}")
 
 
 def report(options, cache):

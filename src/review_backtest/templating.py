@@ -41,6 +41,7 @@ def environment(overrides: Path | None = None) -> jinja2.Environment:
             [*loaders, built_in, jinja2.PrefixLoader({"built-in": built_in})]
         ),
         autoescape=jinja2.select_autoescape(["html.j2", "xml.j2"]),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

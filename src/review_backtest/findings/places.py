@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import unquote
 
 _LETTERS = r"A-Za-z0-9_À-ɏ.+$-"
@@ -149,7 +149,7 @@ class Places:
     def _by_name(self) -> dict[str, list[str]]:
         index = defaultdict(list)
         for path in sorted(self._known, key=len, reverse=True):
-            index[_last_name(path)].append(path)
+            index[_last_name(path.rpartition("/")[2])].append(path)
         return dict(index)
 
     @cached_property
@@ -157,6 +157,7 @@ class Places:
         return {hashlib.sha256(p.encode(errors="replace")).hexdigest(): p for p in self._known}
 
 
+@lru_cache(maxsize=50_000)
 def _last_name(path: str) -> str:
     found = _LAST_NAME.search(path[-_LONGEST_PATH:].rpartition("/")[2])
     return found[0] if found else ""

@@ -22,7 +22,7 @@ def is_distinctive(line: str) -> bool:
 
 def hunks_between(history: History, old: str, new: str) -> list[Hunk]:
     """The changes, without context, between two blobs: hashes, or `commit:path`."""
-    patch = history.git("diff", "--no-ext-diff", "-U0", old, new, "--")
+    patch = history.settled("diff", "--no-ext-diff", "-U0", old, new, "--").decode(errors="replace")
     return [hunk for file in parse_diff(patch) for hunk in file.hunks]
 
 

@@ -56,6 +56,8 @@ class History:
         self.branch, self.tip = clone.default_branch(branch)
         self.objects = clone.git_dir / "objects"
         self.git_dir = cache / f"history-{digest(str(self.objects))}.git"
+        # For a command that asks the same few questions each time, unlike one that searches.
+        self.keeps_answers = False
         self._reader_lock = threading.Lock()
         self.commit = lru_cache(maxsize=4096)(self._commit)
         self.diff = lru_cache(maxsize=64)(self._diff)
@@ -81,6 +83,16 @@ class History:
             if re.search("unable to read|could not read|missing|bad (tree )?object", str(error)):
                 raise GitError(f"{MISSING_OBJECTS} ({error})") from None
             raise
+
+    def settled(self, *args: str) -> bytes:
+        """The answer to a question about full hashes alone, which can never change."""
+        kept = self.git_dir / "answers" / digest(args)
+        if self.keeps_answers and kept.exists():
+            return kept.read_bytes()
+        answer = self.git_bytes(*args)
+        if self.keeps_answers:
+            write_atomic(kept, answer)
+        return answer
 
     def index(self) -> None:
         """Write a changed-paths commit graph, which makes blame and `log -- path` far faster."""
@@ -119,29 +131,24 @@ class History:
 
     def log(self, *args: str, stdin: str = "") -> list[Commit]:
         """The commits that `git log` selects with these arguments."""
-        commits = []
-        for entry in self.git("log", "-z", _LOG_FORMAT, *args, stdin=stdin).split("\0")[:-1]:
-            sha, parents, time, author, message = entry.split("\n", 4)
-            commits.append(
-                Commit(sha, tuple(parents.split()), int(time or 0), author, message.strip())
-            )
-        return commits
+        return _commits(self.git_bytes("log", "-z", _LOG_FORMAT, *args, stdin=stdin))
 
     def _commit(self, sha: str) -> Commit:
-        return self.log("-1", sha, "--")[0]
+        return _commits(self.settled("log", "-z", _LOG_FORMAT, "-1", sha, "--"))[0]
 
     def patch(self, sha: str, context: int = 3) -> bytes:
         """A commit's diff against its first parent, or against nothing if it has none."""
         sides = [*self.commit(sha).parents[:1], sha]
         options = ["-p", "-M", f"-U{context}", "--root", "--no-commit-id", "--no-ext-diff"]
-        return self.git_bytes("diff-tree", *options, *sides, "--")
+        return self.settled("diff-tree", *options, *sides, "--")
 
     def _diff(self, sha: str, context: int = 3) -> list[FileDiff]:
         return parse_diff(self.patch(sha, context).decode(errors="replace"))
 
     def paths(self, sha: str) -> list[str]:
         """Every file in a commit's tree."""
-        return self.git("ls-tree", "-r", "-z", "--name-only", sha).split("\0")[:-1]
+        listing = self.settled("ls-tree", "-r", "-z", "--name-only", sha)
+        return listing.decode(errors="replace").split("\0")[:-1]
 
     def read(self, sha: str, path: str) -> str | None:
         """A file's text at a commit, or None if it is not there."""
@@ -154,7 +161,7 @@ class History:
         return content.decode(errors="replace") if kind == "blob" else None
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return not self.git("rev-list", "-1", older, f"^{newer}", "--")
+        return not self.settled("rev-list", "-1", older, f"^{newer}", "--")
 
     def _object(self, name: str) -> tuple[str, str, bytes]:
         with self._reader_lock:
@@ -175,6 +182,14 @@ class History:
             GIT_OBJECT_DIRECTORY=str(self.git_dir / "objects"),
         )
         return reader
+
+
+def _commits(log: bytes) -> list[Commit]:
+    commits = []
+    for entry in log.decode(errors="replace").split("\0")[:-1]:
+        sha, parents, time, author, message = entry.split("\n", 4)
+        commits.append(Commit(sha, tuple(parents.split()), int(time or 0), author, message.strip()))
+    return commits
 
 
 def find_clone(project: Project) -> Clone:

@@ -58,7 +58,7 @@ def edits_of(file: FileDiff, fixed_text: str) -> list[Edit]:
     for line in come:
         before = before.replace("".join(line.split()), "", 1)
     growth = _growth(gone, come, before)
-    lines = re.sub(r"\*{3,}", "*", fixed_text).split("\n")  # `function_at` is slow on banners
+    lines = fixed_text.split("\n")
     edits = []
     for number, old, new in blocks:
         function = function_at(lines, number)

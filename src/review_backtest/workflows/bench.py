@@ -67,6 +67,7 @@ class Bench:
     ) -> None:
         self.project = project
         self.history = History.of(project)
+        self.history.keeps_answers = True
         self.budget = Budget(max_cost)
         self.judge = open_judge(project, self.budget)
         if judge_all and not self.judge:

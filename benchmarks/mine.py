@@ -19,8 +19,7 @@ from pathlib import Path
 
 LABELS = Path(__file__).parent / "data" / "mined-cases.jsonl"
 BACKTEST = Path(sys.executable).with_name("backtest")
-# The last commit, and the options of each `mine` in turn. In meson's recent history few fixes name
-# their culprit, so its cases test the tracing.
+# The last commit, and the options of each `mine` in turn.
 PROJECTS = {
     "curl": ("5c61e16869", [[], []]),
     "pytest": ("df87db7b0", [[], []]),

@@ -113,3 +113,10 @@ def test_a_missing_blob(site):
     (site.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
     assert "lacks an object" in error_of(site.json("run", "--case", 1, code=3))
     assert calls() == 0
+
+
+def test_a_misnamed_config_and_a_mistyped_command(site):
+    plant(site)
+    site.write({"backtest/config.yml": "branch: main\n"})
+    assert "Rename it to config.yaml" in refusal(site)
+    assert "Did you mean 'mine'" in refusal(site, "mien")

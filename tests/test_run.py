@@ -161,3 +161,14 @@ def test_limits_refuse_and_never_cut(site):
     script_reviewer(site)
     assert outcomes(site.json("run")) == ["detected", "missed"]
     assert calls() == 2
+
+
+def test_recall_on_the_rest_is_called_flattered_once_misses_are_taught(site):
+    plant(site)
+    script_reviewer(site)
+    assert "flattered" not in site.cli("run").stdout
+    check = re.search(r"Check to add\*\*: (.*?) Here the fix", site.read("backtest/learnings.md"))
+    site.write({"skill.md": check[1]})
+    script_reviewer(site, files=["skill.md"])
+    assert "(on the 1 unseen case)" in (said := site.cli("run").stdout)
+    assert "flattered" in said

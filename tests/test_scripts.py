@@ -92,3 +92,18 @@ def test_a_refused_key_stops_the_run(site):
     calls = script_reviewer(site, f"print({result!r})")
     assert "Bad key" in site.json("run", code=3)["stopped"]
     assert calls() == 1
+
+
+def test_a_file_that_the_line_looks_for_in_the_stage_is_staged(site):
+    plant(site)
+    site.configure(reviewers={"team": {"kind": "command", "run": "cat {stage}/said.md"}})
+    for said, outcome in ((FEE_FOUND, "detected"), ("No issues found.", "missed")):
+        site.write({"said.md": said})
+        assert outcomes(site.json("run", "--limit", 1)) == [outcome]
+
+
+def test_a_script_with_windows_line_endings_is_named(site):
+    plant(site)
+    site.write({"r.sh": "#!/bin/sh\r\necho LGTM\r\n"})
+    site.configure(reviewers={"team": {"kind": "command", "run": "./r.sh"}})
+    assert "Windows line endings" in error_of(site.json("run", code=3))

@@ -87,6 +87,7 @@ def test_only_missed(site):
     site.cli("run")
     record = site.json("run", "--only-missed")
     assert [case["number"] for case in record["cases"]] == [2]
+    assert record["summary"]["recall_band"] is None
     assert "not the reviewer's recall" in record["warnings"][0]
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from review_backtest.config import Config
+from review_backtest.errors import FileError
 from review_backtest.files import cache_folder, read_text
 from review_backtest.yamlfile import YamlFile
 
@@ -45,6 +46,8 @@ class Project:
     def config_source(self) -> YamlFile:
         if self.config_file.exists():
             return YamlFile.read(self.config_file)
+        if (misnamed := self.config_file.with_suffix(".yml")).exists():
+            raise FileError(misnamed, None, "would not be read. Rename it to config.yaml.")
         return YamlFile(self.config_file, None)
 
     @cached_property

@@ -85,7 +85,7 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
                 (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.kind == "bug"
             ]
             alpha = 1 if rule.tolerance else RECALL_ALPHA  # a set tolerance replaces the test
-            change.test(hits_fell(cases), alpha, "paired test")
+            change.test(hits_fell(cases), alpha, "one-sided paired test of the trials")
         elif measure.unit in ("dollars", "seconds") and before:
             change.rank_test(_OWN_LIMIT_ALPHA if rule.threshold or rule.tolerance else RANK_ALPHA)
         _judge(check, rule, change)

@@ -19,6 +19,7 @@ from review_backtest.files import shown
 from review_backtest.markdown import one_line
 from review_backtest.reports.decisions import caught, recall_change
 from review_backtest.running.runs import find_run
+from review_backtest.workflows.labelling import with_labels
 from review_backtest.workflows.publish import publish_comparison
 
 
@@ -37,7 +38,7 @@ def command(base: str, new: str, as_json: bool) -> None:
       backtest compare 2026-12-25-shop 2026-12-25-shop-2
     """
     project = current_project()
-    runs = [find_run(project, typed, start_folder()) for typed in (base, new)]
+    runs = [with_labels(project, find_run(project, typed, start_folder())) for typed in (base, new)]
     comparison = compare(*runs)
     page = publish_comparison(project, comparison, runs[0], runs[1])
     for warning in comparison.warnings:
@@ -51,8 +52,10 @@ def command(base: str, new: str, as_json: bool) -> None:
     show_transitions(comparison.cases)
     known = [m for m in comparison.measures if m.base is not None or m.new is not None]
     rows = [(m.name, show(m.base, m.unit), show(m.new, m.unit), _change(m)) for m in known]
-    print_table(("For one review", "Base", "New", "Change"), rows)
-    say(f"\nRecall   {recall_change(comparison)}")
+    if rows:
+        print_table(("For one review", "Base", "New", "Change"), rows)
+        say()
+    say(f"Recall   {recall_change(comparison)}")
     say(f"Page     {shown(page)}")
     say(f"Verdict  {comparison.verdict}")
 

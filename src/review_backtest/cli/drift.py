@@ -10,6 +10,8 @@ from review_backtest.errors import EXIT_NO
 from review_backtest.templating import plural
 from review_backtest.workflows.drift import MAX_WINDOW, check_drift
 
+MOST_LISTED = 8
+
 
 @click.command("drift")
 @click.option(
@@ -62,12 +64,15 @@ def _show(drift: Drift) -> None:
     say()
     for name, dimension in drift.dimensions.items():
         flagged = {"z-score": dimension.anomalies_z, "IQR": dimension.anomalies_iqr}
-        for each in {a.review: a for found in flagged.values() for a in found}.values():
+        outliers = {a.review: a for found in flagged.values() for a in found}.values()
+        for each in sorted(outliers, key=lambda outlier: -abs(outlier.z))[:MOST_LISTED]:
             methods = " and ".join(method for method, found in flagged.items() if each in found)
             say(
                 f"Outlier by {methods}: Case {each.case}, {name} {amount(each.value)} where "
                 f"{amount(each.expected)} is usual for its diff (z={each.z:.1f}): {each.review}"
             )
+        if len(outliers) > MOST_LISTED:
+            say(f"... and {len(outliers) - MOST_LISTED} more in {name}, which --json lists.")
     for note in drift.notes:
         say(note)
     say("\n".join(f"Drift: {alert}." for alert in drift.alerts) or "No drift was found.")

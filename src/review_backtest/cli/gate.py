@@ -10,7 +10,6 @@ from review_backtest.cli.common import json_option, print_json, print_table, say
 from review_backtest.cli.compare import show_transitions
 from review_backtest.cli.reviewing import (
     dry_run_option,
-    reviewer_option,
     show_plans,
     trials_option,
     with_bench,
@@ -29,7 +28,11 @@ from review_backtest.workflows.selection import load_suite
     "--baseline", metavar="RUN", help="The reviewer as this run saved it: an id or a path."
 )
 @click.option("--base", metavar="REF", help="The reviewer's files as they were at this git ref.")
-@reviewer_option
+@click.option(
+    "--reviewer",
+    metavar="NAME",
+    help="The candidate; by default the baseline run's reviewer, or the config's first.",
+)
 @trials_option(3)
 @click.option("--junit", metavar="FILE", help="Also write the JUnit XML here.")
 @click.option("--summary", metavar="FILE", help="Also append the Markdown summary to this file.")
@@ -108,5 +111,7 @@ def _show(result: GateResult, stem: Path) -> None:
             say(f"{check.metric}: {check.note}")
     for line in result.unevaluated:
         say(f"Not evaluated: {one_line(line)}")
+    if result.run:
+        say(f"Run        the candidate's is saved as {result.run}")
     say(f"Reports    {shown(stem)}.html, .md, .xml and .json")
     say(f"Verdict    {result.verdict}. {result.reason}")

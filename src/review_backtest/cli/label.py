@@ -12,7 +12,7 @@ from review_backtest.markdown import one_line
 from review_backtest.project import Project
 from review_backtest.records import CaseResult, Forward, Match, Run
 from review_backtest.reports import wording
-from review_backtest.running.runs import find_run, latest_run
+from review_backtest.running.runs import find_run
 from review_backtest.scoring.labels import save_label
 from review_backtest.templating import plural
 from review_backtest.workflows.labelling import (
@@ -20,6 +20,7 @@ from review_backtest.workflows.labelling import (
     case_in,
     doubts,
     finding_in,
+    newest_with,
     save_answer,
     subject_of,
     with_labels,
@@ -70,7 +71,7 @@ def command(
             "To correct a verdict, give CASE, FINDING, and --match or --forward."
         )
     project = current_project()
-    run = find_run(project, run_id, start_folder()) if run_id else latest_run(project)
+    run = find_run(project, run_id, start_folder()) if run_id else newest_with(project, case)
     run = with_labels(project, run)
     if case is None:
         saved = _walk(project, run)
@@ -120,6 +121,7 @@ def _walk(project: Project, run: Run) -> int:
         say(f"Run {run.id} has no unsure verdict.")
         return 0
     history = History.of(project)
+    say(f"Run {run.id}. Each answer is saved as you give it.")
     for count, doubt in enumerate(pending, 1):
         case = doubt.case
         if not doubt.is_open:  # an earlier answer settled it

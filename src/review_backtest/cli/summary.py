@@ -118,6 +118,7 @@ def _figures(run: Run) -> list[tuple[str, str]]:
         rate = (
             f"{s.validated}/{s.additional_findings} other findings ({percent(s.validation_rate)})"
         )
+        rate += f", {s.forward_unsure} unsure" * bool(s.forward_unsure)
         lines.append(("Validated", f"{rate}; chance level {percent(s.validation_chance)}"))
     if s.clean_cases:
         alarms = f"{percent(s.false_alarm_rate)} of {plural(s.clean_cases, 'clean case')}"

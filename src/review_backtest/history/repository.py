@@ -125,6 +125,7 @@ class History:
 
     def resolve_revision(self, typed: str) -> str:
         """Like `resolve`, for the command line, where a branch, a tag or `HEAD~2` also does."""
+        typed = re.sub(r"^https?://\S+/commits?/([0-9a-f]{7,64})\S*", r"\1", typed)
         if typed.startswith("-") or re.fullmatch(r"[0-9a-fA-F]{7,64}", typed):
             return self.resolve(typed)
         return self.clone.commit_at(typed) or self.resolve(typed)

@@ -133,9 +133,11 @@ def word_check(pattern: str, edits: Sequence[Edit], about: str) -> tuple[str, st
     if edit.has_twin and edit.kind in ("clause", "guard", "call"):
         look = f"{look.removesuffix('.')}, where similar code has it."
     look = look.format(names=shown, was=_listed(went[:1]))
+    if len(shown) < len("`abc`") and rule:  # a name such as `u` means nothing out of its place
+        look = ""
     did = did.format(new=code(edit.new), old=code(edit.old))
     place = f"{code(edit.function)} ({code(edit.path)})" if edit.function else code(edit.path)
-    return f"{name}: {shown}", f"{rule} {look} {EXAMPLE} {did} in {place}.".lstrip()
+    return f"{name}: {shown}", one_line(f"{rule} {look} {EXAMPLE} {did} in {place}.")
 
 
 def word_check_without_fix(pattern: str, bug: str, paths: Sequence[str]) -> tuple[str, str]:

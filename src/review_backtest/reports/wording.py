@@ -2,10 +2,11 @@
 
 from collections import Counter
 
-from review_backtest.analysis.metrics import reviews_of
+from review_backtest.analysis.metrics import VALIDATION_BANDS, band, reviews_of, wilson
 from review_backtest.records import CaseResult, Interval, Run
 from review_backtest.templating import dollars, percent, plural
 
+ONLY_MISSED = "--only-missed"
 _ISOLATION = {
     "bubblewrap": "sealed stage in bubblewrap; the cases, reviews and clone were hidden",
     "sealed stage": (
@@ -60,6 +61,8 @@ def recall_band(run: Run) -> str:
     if summary.recall_band is None:
         if summary.errors:
             return "none is given while there are errors"
+        if ONLY_MISSED in (run.selection or ""):
+            return "none, as only earlier misses were run"
         return (
             "none, as every case was seen" if summary.seen else "none, as no bug case was evaluated"
         )
@@ -67,7 +70,23 @@ def recall_band(run: Run) -> str:
     doubt = (
         "" if summary.band_is_certain else "; too few cases to place recall in one band for sure"
     )
+    doubt += "; flattered, as misses became seen" * was_taught(run)
     return f"{summary.recall_band}{unseen}{doubt}"
+
+
+def was_taught(run: Run) -> bool:
+    """Whether cases are seen because the skill took in what was learnt from missing them."""
+    return any((case.seen or "").endswith("its learning") for case in run.cases)
+
+
+def validation_band(run: Run) -> str:
+    summary = run.summary
+    if summary.validation_band is None or summary.validation_rate is None:
+        return "none is given while there are errors"
+    # Trials of one case repeat each other, so they add little evidence.
+    ends = wilson(summary.validation_rate, max(1, summary.additional_findings // run.trials))
+    is_certain = len({band(end, VALIDATION_BANDS) for end in ends}) == 1
+    return summary.validation_band + "; too few findings to be sure of the band" * (not is_certain)
 
 
 def change(run: Run) -> str:
@@ -79,6 +98,9 @@ def change(run: Run) -> str:
     ]
     parts += [f"better on {case_list(previous.gained)}"] if previous.gained else []
     parts += [f"worse on {case_list(previous.lost)}"] if previous.lost else []
+    if (previous.gained or previous.lost) and previous.same_version:
+        reviewed = any(not trial.reused for trial in reviews_of(run.cases))
+        parts.append("the reviewer is the same" if reviewed else "from scoring, not new reviews")
     return "; ".join(parts)
 
 

@@ -31,6 +31,16 @@ class Command(Reviewer):
     def _words(self) -> list[str]:
         return shlex.split(self.options.run)
 
+    def files(self, root: Path) -> Iterable[str]:
+        """What the line looks for in the stage, and the project has."""
+        named = re.findall(r"\{stage\}/([^\s;|&<>()'\"]+)", self.options.run)
+        taken = {*self.backstage_files(root), "workspace", "reviews", "change.diff"}
+        return [
+            name
+            for name in named
+            if not {name, name.partition("/")[0]} & taken and (root / name).exists()
+        ]
+
     def backstage_files(self, root: Path) -> Iterable[str]:
         return scripts(self.options.run, root)
 
@@ -42,6 +52,9 @@ class Command(Reviewer):
 
     def review(self, stage: Stage) -> Review:
         argv = [part for word in self._words for part in _fill(word, stage)]
+        program = stage.files.get(staged_name(self._words[0].removeprefix("{stage}/")))
+        if program and re.match(rb"#![^\n]*\r\n", program.content):
+            raise ReviewError(f"{self._words[0]} has Windows line endings. Save it with LF.")
         done = stage.run(argv, stdin=stage.diff.read_bytes())
         result = next(reversed(json_lines(done.stdout)), {})
         usage = claude_usage(result)

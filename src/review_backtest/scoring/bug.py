@@ -33,18 +33,20 @@ class KnownBug:
     fix_diff: list[FileDiff] = field(default_factory=list)  # source first
     files: set[str] = field(default_factory=set)
     fixed: dict[str, set[int]] = field(default_factory=dict)  # at the bug commit
+    title: str = ""
 
     def __post_init__(self) -> None:
         code = [file for file in self.fix_diff if role(file.path) == "source"] or self.fix_diff
         changed = [line for file in code for line in (*file.removed, *file.added)]
         self.stated: Terms = weights(self.statement)
+        self.titled: Terms = weights(self.title)
         self.explained: Terms = weights(self.fix_message)
         self.changed: Terms = weights("\n".join(changed)[:100_000])
         self._functions: dict[str | None, set[Function]] = {}  # around each file's fixed lines
 
     @classmethod
     def stated_in(cls, case: CaseResult) -> "KnownBug":
-        return cls(f"{case.title}\n{case.description}".strip())
+        return cls(f"{case.title}\n{case.description}".strip(), title=case.title)
 
     @classmethod
     def read(cls, history: History, case: CaseResult) -> "KnownBug":
@@ -52,14 +54,14 @@ class KnownBug:
         change = history.diff(case.bug_commit)
         files = {path for file in change for path in (file.old_path, file.new_path) if path}
         if not case.fix_commit:
-            return cls(statement, files=files, fixed=_suspected(history, case, statement))
+            return cls(statement, "", [], files, _suspected(history, case, statement), case.title)
         diff = sorted(history.diff(case.fix_commit), key=lambda file: role(file.path) != "source")
         fixed = fixed_lines(history, case.bug_commit, case.fix_commit)
         files |= {*fixed, *(file.path for file in diff)}
         # A test or a page that came with the fix is not where the bug was.
         source = {path: lines for path, lines in fixed.items() if role(path) == "source"}
         message = prose(history.commit(case.fix_commit).message)
-        return cls(statement, message, diff, files, source or fixed)
+        return cls(statement, message, diff, files, source or fixed, case.title)
 
     def may_be_in(self, path: str | None, *, exists: bool) -> bool:
         """A finding with no path may be about any file, and a bare name about one in a folder."""

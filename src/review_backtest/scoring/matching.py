@@ -17,6 +17,9 @@ SAME = 0.255  # the score from which a finding is the known bug
 UNSURE = (0.16, 0.36)
 
 _FULL_ACCOUNT = 12  # words: a fix that says "fix crash" is no evidence against a finding
+_FULL_TITLE = 6  # words
+_TITLE = 0.9  # the worth of a likeness to the title alone
+_HALF = 0.5
 _NEARNESS = 0.05  # at most: the right place never makes up for the wrong words
 _COMMON_TERMS = 0.3  # how fast a term loses worth as more of the review's findings use it
 _RUNNER_UP = 0.3  # a finding loses this share of its distance from the review's best
@@ -62,7 +65,7 @@ def _weigh(
     text = finding.text[:_LONGEST_TEXT]
     accounts = [account for account in (bug.statement, bug.fix_message) if account]
     foreign = bool(accounts) and all(is_cjk(text) != is_cjk(account) for account in accounts)
-    score = _likeness(bug, text, worth)
+    score = max(_likeness(bug, text, worth), _likeness_to_title(bug, text, worth))
     near = bug.nearness(finding, source)
     closeness = 0 if near.lines is None else math.exp(-near.lines / 10)
     if foreign:
@@ -90,6 +93,15 @@ def _likeness(bug: KnownBug, text: str, worth: Terms) -> float:
     )
     rest = [other, heard(bug.changed, "")]
     return (best + sum(alike * say for alike, say in rest)) / (1 + sum(say for _, say in rest))
+
+
+def _likeness_to_title(bug: KnownBug, text: str, worth: Terms) -> float:
+    """A long description must not drown a finding that says just what the title says."""
+    said, size = weights(text), math.fsum(bug.titled.values())
+    # Half of a title is often only its subject, which a finding about something else has too.
+    if math.fsum(bug.titled[term] for term in said.keys() & bug.titled.keys()) <= size * _HALF:
+        return 0
+    return _TITLE * math.sqrt(min(1, size / _FULL_TITLE)) * cosine(said, bug.titled, worth)
 
 
 def _named(bug: KnownBug, text: str, worth: Terms) -> float:

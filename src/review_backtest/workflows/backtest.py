@@ -8,6 +8,7 @@ from review_backtest.errors import IncompleteError
 from review_backtest.learning.learningfile import Learning, append_learnings, read_learnings
 from review_backtest.learning.learnings import draft_learnings
 from review_backtest.records import Run
+from review_backtest.reports.wording import ONLY_MISSED
 from review_backtest.running.runs import latest_run
 from review_backtest.running.snapshot import Snapshot
 from review_backtest.running.store import Store
@@ -34,7 +35,7 @@ def choose_cases(
             if before and now and now.kind == "bug"
             if any(trial.outcome != "detected" for trial in before.trials)
         }
-        suite = suite.only(missed, "--only-missed")
+        suite = suite.only(missed, ONLY_MISSED)
     return suite.only({case.number for case in suite.cases[:limit]}, f"--limit {limit}")
 
 

@@ -41,6 +41,9 @@ def sides_from_run(project: Project, run: Run, reviewer: str | None) -> Sides:
         if reviewer or name in project.config.reviewers:
             raise
         candidate = take_snapshot(project, None)  # it has been renamed since
+    default = next(iter(project.config.reviewers), name)
+    if not reviewer and default != candidate.name:
+        log.warning("Gating '%s', the baseline's reviewer. Pass --reviewer for another.", name)
     baseline = candidate if candidate.version == version else load_snapshot(project, name, version)
     if not baseline:
         raise RunNotFoundError(

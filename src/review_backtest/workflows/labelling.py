@@ -9,6 +9,7 @@ from review_backtest.errors import BacktestError, GitError
 from review_backtest.history.repository import History
 from review_backtest.project import Project
 from review_backtest.records import CaseResult, Match, Run, ScoredFinding
+from review_backtest.running.runs import latest_run, past_runs
 from review_backtest.scoring.labels import Labels, finding_key, save_label
 
 
@@ -25,11 +26,20 @@ class Doubt:
 
 def with_labels(project: Project, run: Run) -> Run:
     """The run with today's labels applied. Its saved record stays as it was."""
+    if not project.labels_file.exists():
+        return run
     labels, run = Labels.read(project.labels_file), run.model_copy(deep=True)
     for case in run.cases:
         labels.apply(case)
     run.summary = summarise(run.cases)
     return run
+
+
+def newest_with(project: Project, number: int | None) -> Run:
+    """The newest run that has this case, else the newest."""
+    runs = past_runs(project) if number is not None else ()
+    having = (run for run in runs if any(case.number == number for case in run.cases))
+    return next(having, None) or latest_run(project)
 
 
 def case_in(run: Run, number: int) -> CaseResult:

@@ -19,6 +19,7 @@ from review_backtest.records import Run
 from review_backtest.reports.decisions import gate_junit, gate_markdown
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
+from review_backtest.reports.wording import ONLY_MISSED, was_taught
 from review_backtest.running.runs import free_name, past_runs
 
 TREND_RUNS = 19
@@ -30,6 +31,8 @@ def publish_run(project: Project, history: History, run: Run) -> None:
     run.hot_spots = hot_spots(run.cases, commits_by_folder(history))
     run.recommendations = recommend(run)
     run.warnings = _caveats(run)
+    if ONLY_MISSED in (run.selection or ""):
+        run.summary.recall_band = None
     with locked(project.results):
         run.id = free_name(project.results, f"{date.today()}-{run.target}")
         write_atomic(project.results / f"{run.id}.json", to_json(run, indent=1) + b"\n")
@@ -81,8 +84,13 @@ def _caveats(run: Run) -> list[str]:
         caveats.append(f"The run stopped early: {run.stopped}")
     if run.reviewer.kind == "recorded" and run.trials > 1:
         caveats.append("Each trial read the same saved review, so they say nothing of reliability.")
-    if "--only-missed" in (run.selection or ""):
+    if ONLY_MISSED in (run.selection or ""):
         caveats.append("Only earlier misses were run, so this is not the reviewer's recall.")
+    if was_taught(run):
+        caveats.append(
+            "The skill holds learnings from cases that it missed. Those are now seen, so the "
+            "unseen rest is easier than the whole. Judge it by held-out or newer cases."
+        )
     if run.judge and run.judge.failures:
         count, first = len(run.judge.failures), run.judge.failures[0]
         caveats.append(f"The judge failed ({count}×), so those verdicts stay unsure: {first}")

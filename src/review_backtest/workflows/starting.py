@@ -27,6 +27,8 @@ def init_project(root: Path, url: str | None, path: Path | None) -> Clone:
     named = None
     if url:
         _clone_into_workspace(project, url)
+        if not (ignore := project.root / ".gitignore").exists():
+            write_atomic(ignore, "/workspace/\n")
     elif path:
         named = _pointer_to(project, path)
     clone = Clone.around(project.root / named) if named else find_clone(Project(root))

@@ -120,3 +120,9 @@ def test_a_misnamed_config_and_a_mistyped_command(site):
     site.write({"backtest/config.yml": "branch: main\n"})
     assert "Rename it to config.yaml" in refusal(site)
     assert "Did you mean 'mine'" in refusal(site, "mien")
+
+
+def test_a_misspelt_field_is_not_passed_over(site):
+    bug, _ = plant(site)
+    site.add_case("Unsure", bug, None, "A guess.", staus="draft", ticket="LIB-1")
+    assert "Did you mean 'status'" in refusal(site, "cases")

@@ -228,3 +228,15 @@ def test_a_commit_that_moved_the_fault_within_its_file_is_in_doubt(site, repo):
     repo.commit("Fix refusing a full cart", {"a.py": moved.replace("<", "<=")})
     (case,) = site.json("mine")["added"]
     assert "the bug may be older" in case["doubts"]
+
+
+def test_a_fix_under_a_chores_prefix_is_still_a_fix(site):
+    code = "def feed(stream):\n" + "".join(f"    stream.step({n})\n" for n in range(12))
+    site.repo.commit("Start", {"runner.py": "\n"})
+    bug = site.repo.commit("Feed the stream", {"runner.py": code})
+    message = f"testing/runner: Fix the end of input, broken by {bug[:8]}"
+    fix = site.repo.commit(message, {"runner.py": code.replace("step", "read")})
+    site.repo.commit("Later", days=400)
+    assert fix[:12] not in site.cli("mine", "--limit", 0, "--clean", 5, "--dry-run").stdout
+    site.cli("add-case", "--commit", fix, "--description", "The input never ends.")
+    assert site.json("cases")["cases"][0]["bug_commit"] == bug[:12]

@@ -193,3 +193,13 @@ def test_a_budget_that_leaves_the_judge_unasked_is_incomplete(site):
     script_reviewer(site, PRICED, config={"judge": {"kind": "command", "run": "false"}})
     record = site.json("run", "--limit", 1, "--judge-all", "--max-cost", 0.4, code=3)
     assert "--max-cost" in record["stopped"]
+
+
+def test_two_cases_on_one_commit_share_a_review(site):
+    bug, _ = plant(site)
+    site.add_case("Blank receipt", bug, None, "The receipt leaves out the currency of the amount.")
+    other = "- [Important] src/fines.py:8 The receipt leaves out the currency of the amount"
+    calls = script_reviewer(site, f"print({FEE_FOUND!r}); print({other!r})")
+    record = site.json("run", "--case", 1, "--case", 3)
+    assert (outcomes(record), calls()) == (["detected", "detected"], 1)
+    assert record["summary"]["additional_findings"] == 0

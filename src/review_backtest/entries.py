@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from markdown_it import MarkdownIt
+from rapidfuzz.distance import OSA
 
 from review_backtest.errors import FileError
 from review_backtest.files import read_text, write_atomic
@@ -104,8 +105,16 @@ def _attach(
             f"{noun} {entry.number} has a second '{name}'. Remove one, or start a new entry "
             f"with a heading such as '### {noun} {entry.number + 1}: title'.",
         )
+    elif meant := _misspelt(name, set(names) - entry.fields.keys()):
+        problem = f"unknown field '{name}'. Did you mean '{meant}'? If not, name it otherwise."
+        raise FileError(path, value.line, problem)
     else:
         entry.fields[name] = value
+
+
+def _misspelt(name: str, names: Collection[str]) -> str | None:
+    """Other fields are passed over, so `Staus: draft` would make a draft run."""
+    return next((x for x in sorted(names) if len(x) > 5 and OSA.distance(name, x) == 1), None)
 
 
 def _lines(path: Path, heading: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:

@@ -32,7 +32,7 @@ def p95(values: Sequence[float]) -> float | None:
 
 
 def wilson(share: float, count: int) -> Interval:
-    """The 95% Wilson interval. Over cases' hit rates it errs wide, as they vary less than 0 or 1."""
+    """The 95% Wilson interval. Over hit rates it errs wide, as they vary less than 0 or 1."""
     pull = _Z**2 / count
     centre = (share + pull / 2) / (1 + pull)
     reach = _Z * math.sqrt(share * (1 - share) / count + pull / (4 * count)) / (1 + pull)

@@ -9,7 +9,7 @@ from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
 from review_backtest.cases.evidence import DAY
-from review_backtest.cases.fixes import fix_strength
+from review_backtest.cases.fixes import calls_itself_a_fix, fix_strength
 from review_backtest.cases.stated import references
 from review_backtest.cases.tracing import trace
 from review_backtest.history.repository import Commit, History
@@ -40,6 +40,7 @@ def find_controls(
         and commit.sha not in taken
         and commit.sha[:7] not in named
         and not fix_strength(commit)
+        and not calls_itself_a_fix(commit)
     )
     found = list(islice(_unblamed(history, islice(plain, count * TRIES_PER_CONTROL)), count))
     if young := sum(commit.time > settled for commit in found):

@@ -74,6 +74,11 @@ def fix_strength(commit: Commit) -> int:
     return MAYBE_FIX if stated or reported or symptom or guard else NO_FIX
 
 
+def calls_itself_a_fix(commit: Commit) -> bool:
+    """Whether it says so at all, even under a prefix such as `testing:` that marks a chore."""
+    return bool(_FIX.search(commit.subject) or _REPORT.search(commit.message))
+
+
 def mends_the_build(commit: Commit) -> bool:
     """A compiler finds such a fault, so it is a poor test of a reviewer."""
     return bool(_BUILD.search(commit.subject))

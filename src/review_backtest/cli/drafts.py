@@ -1,5 +1,6 @@
 """The dialogue of `backtest mine --review`."""
 
+import shlex
 from collections import Counter
 
 from review_backtest.cases.casefile import Case
@@ -7,6 +8,7 @@ from review_backtest.cases.checks import find_commit
 from review_backtest.cases.writing import HASH_DIGITS, same_commit
 from review_backtest.cli.asking import NoAnswerError, ask, not_empty, one_of, show_candidates
 from review_backtest.cli.common import say
+from review_backtest.files import shown
 from review_backtest.project import Project
 from review_backtest.workflows.add_case import CaseDesk
 
@@ -43,6 +45,9 @@ def _show(desk: CaseDesk, case: Case, place: str) -> None:
         if commit:
             say(f"  {name}: {commit[:12]}  {desk.subject(commit)}", err=True)
     say(f"  Source: {case.source}", err=True)
+    if shas := list(filter(None, (case.fix_commit, case.bug_commit))):
+        git = ["git", "-C", shown(desk.history.clone.root), "show", *shas]
+        say(f"  Diffs: {shlex.join(git)}", err=True)
 
 
 def _edits(desk: CaseDesk, case: Case) -> dict[str, str]:

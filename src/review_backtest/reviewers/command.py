@@ -15,6 +15,7 @@ from review_backtest.staging.stage import Stage
 
 _PLACEHOLDER = re.compile(r"\{(diff|commit|files|stage)\}")
 _PATH_IN_LINE = re.compile(r"[^\s;|&<>()'\"]+")
+_IN_EVERY_STAGE = ("workspace", "reviews", "change.diff")
 _NO_FINDINGS = '{"findings": []}'
 
 
@@ -34,12 +35,9 @@ class Command(Reviewer):
     def files(self, root: Path) -> Iterable[str]:
         """What the line looks for in the stage, and the project has."""
         named = re.findall(r"\{stage\}/([^\s;|&<>()'\"]+)", self.options.run)
-        taken = {*self.backstage_files(root), "workspace", "reviews", "change.diff"}
-        return [
-            name
-            for name in named
-            if not {name, name.partition("/")[0]} & taken and (root / name).exists()
-        ]
+        taken = [*self.options.files, *self.backstage_files(root), *_IN_EVERY_STAGE]
+        new = (name for name in named if not any(map(Path(name).is_relative_to, taken)))
+        return [name for name in new if (root / name).exists()]
 
     def backstage_files(self, root: Path) -> Iterable[str]:
         return scripts(self.options.run, root)

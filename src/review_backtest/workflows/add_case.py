@@ -8,7 +8,8 @@ from review_backtest.cases import vetting
 from review_backtest.cases.casefile import Case, perspectives, read_cases, typed_commit
 from review_backtest.cases.checks import find_commit, order_problem
 from review_backtest.cases.describing import MAX_TITLE, describe, title
-from review_backtest.cases.fixes import PLAIN_FIX, fix_strength
+from review_backtest.cases.fixes import PLAIN_FIX, calls_itself_a_fix, fix_strength
+from review_backtest.cases.stated import MENTIONED, references
 from review_backtest.cases.tracing import Candidate, trace
 from review_backtest.cases.writing import append_cases, edit_case, same_commit
 from review_backtest.errors import BacktestError
@@ -48,7 +49,10 @@ class CaseDesk:
         commit = self.history.commit(sha)
         if len(commit.parents) > 1:
             return bool(re.search(r"(?i)\b(?:bug|hot)?fix", commit.message))
-        return fix_strength(commit) == PLAIN_FIX
+        if strength := fix_strength(commit):
+            return strength == PLAIN_FIX
+        blames = any(reference.firmness > MENTIONED for reference in references(commit.message))
+        return blames and calls_itself_a_fix(commit)
 
     def culprits(self, fix: str) -> list[Candidate]:
         self.history.index()

@@ -1,15 +1,20 @@
 """Code and other people's prose as HTML."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from html import escape
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from markupsafe import Markup
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import Comment, Keyword, Name, Number, String, _TokenType, is_token_subtype
 
+from review_backtest.files import digest, write_atomic
 from review_backtest.markdown import printable
 
 # The first that fits. The names are classes in the style sheet.
@@ -22,6 +27,8 @@ _CLASSES: tuple[tuple[_TokenType, str], ...] = (
     (Number, "n"),
     *((kind, "f") for kind in (Name.Function, Name.Class, Name.Decorator, Name.Tag)),
 )
+_Colours = dict[str, list[str]]
+_kept: ContextVar[tuple[_Colours, _Colours] | None] = ContextVar("colours", default=None)
 _CODE = re.compile(r"^ *```[\w+-]*\n(.{1,5000}?)\n *```$\n?|`([^`\n]{1,300})`", re.DOTALL | re.M)
 
 
@@ -34,8 +41,30 @@ def prose(text: str) -> Markup:
     return Markup(_CODE.sub(as_code, escape(printable(text).strip())))
 
 
+@contextmanager
+def keeping_colours(file: Path) -> Iterator[None]:
+    """Reuse the last page's work from this file. Lexing is most of what a page takes."""
+    earlier, used = _Colours(), _Colours()
+    with suppress(OSError, ValueError):
+        earlier = json.loads(file.read_bytes())
+    token = _kept.set((earlier, used))
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+    write_atomic(file, json.dumps(used))
+
+
 def highlight(lines: list[str], path: str | None) -> list[str]:
     """Each line as HTML. With no path, or one that names no language, it is only escaped."""
+    if not path or not (kept := _kept.get()):
+        return _lexed(lines, path)
+    (earlier, used), key = kept, digest(path, lines, _CLASSES)
+    used[key] = earlier.get(key) or _lexed(lines, path)
+    return used[key]
+
+
+def _lexed(lines: list[str], path: str | None) -> list[str]:
     name = PurePosixPath(path or "")
     lexer = _lexer(f"file{name.suffix}" if name.suffix not in ("", ".txt") else name.name)
     source = "".join(f"{line}\n" for line in lines)

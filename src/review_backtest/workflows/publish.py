@@ -17,6 +17,7 @@ from review_backtest.history.repository import History
 from review_backtest.project import Project
 from review_backtest.records import Run
 from review_backtest.reports.decisions import gate_junit, gate_markdown
+from review_backtest.reports.highlight import keeping_colours
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
 from review_backtest.reports.wording import ONLY_MISSED, was_taught
@@ -37,7 +38,8 @@ def publish_run(project: Project, history: History, run: Run) -> None:
         run.id = free_name(project.results, f"{date.today()}-{run.target}")
         write_atomic(project.results / f"{run.id}.json", to_json(run, indent=1) + b"\n")
     write_atomic(project.results / f"{run.id}.md", results_markdown(run, project.templates))
-    write_atomic(project.results / f"{run.id}.html", run_page(run, earlier, project.templates))
+    with keeping_colours(project.cache / "colours.json"):
+        write_atomic(project.results / f"{run.id}.html", run_page(run, earlier, project.templates))
 
 
 def _look_back(project: Project, run: Run) -> list[Run]:

@@ -240,3 +240,9 @@ def test_patches_apply(tmp_path, program):
         patch += unified_patch(name, old, wanted[name])
     subprocess.run(program, input=patch, cwd=tmp_path, check=True)
     assert {name: (tmp_path / name).read_bytes() for name in wanted} == wanted
+
+
+def test_a_taught_skill_has_seen_its_cases_though_no_run_came_first(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS)
+    taught = shop.json("improve", "--apply")["learned_cases"]
+    assert [case["number"] for case in shop.json("run")["cases"] if case["seen"]] == taught

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from review_backtest.analysis.comparison import tally
 from review_backtest.analysis.measures import MEASURES, Measure, Parts, show, with_unit
+from review_backtest.analysis.metrics import reviews_of
 from review_backtest.analysis.rules import Rule
 from review_backtest.analysis.significance import hits_fell, rank_test
 from review_backtest.config import MetricClass
@@ -34,6 +35,7 @@ class Check(BaseModel):
     value: str = "n/a"  # rounded toward failing
     evaluated: bool = True
     note: str = ""
+    gap: str = ""  # what could not be evaluated, though the rest was
 
 
 def check_regressions(rule: Rule, confirmed: Sequence[int]) -> Check:
@@ -74,8 +76,12 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
         check.threshold = f"{side} {typed}{' of baseline' * relative}"
         if relative and old and new is not None:
             check.value += f" ({show(new / old, 'share', toward_failing)})"
-    if new is None or (old is None and (not rule.threshold or rule.threshold.relative)):
-        check.evaluated, check.note = False, f"not evaluated: {_why_unknown(rule.name)}"
+    if after and measure.unit in ("dollars", "seconds") and len(after) < len(reviews_of(news)):
+        check.gap = f"known for only {len(after)} of {len(reviews_of(news))} reviews"
+    lacks_base = old is None and (not rule.threshold or rule.threshold.relative)
+    if new is None or lacks_base or (check.gap and rule.kind == "blocking"):
+        why, check.gap = check.gap or _why_unknown(rule.name), ""
+        check.evaluated, check.note = False, f"not evaluated: {why}"
         if rule.kind == "blocking" or (rule.kind == "optimization" and rule.threshold):
             check.status = "BLOCK" if rule.kind == "blocking" else "WARN"
     elif rule.kind != "informational":
@@ -87,7 +93,7 @@ def check_measure(rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseRes
             alpha = 1 if rule.tolerance else RECALL_ALPHA  # a set tolerance replaces the test
             change.test(hits_fell(cases), alpha, "one-sided paired test of the trials")
         elif measure.unit in ("dollars", "seconds") and before:
-            change.rank_test(_OWN_LIMIT_ALPHA if rule.threshold or rule.tolerance else RANK_ALPHA)
+            change.rank_test(own_limit=bool(rule.threshold or rule.tolerance))
         _judge(check, rule, change)
     return check
 
@@ -105,15 +111,26 @@ class _Change:
         self.p_value: float | None = None
         self.significant = True  # where there is no test, the tolerance alone allows for noise
         self.note = ""
+        self.too_few = min(len(before), len(after)) < 2
 
     def test(self, p_value: float, alpha: float, name: str) -> None:
         self.p_value, self.significant = p_value, p_value <= alpha
         self.note = f"{name} p={p_value:.2g}"
 
-    def rank_test(self, alpha: float) -> None:
+    def rank_test(self, *, own_limit: bool) -> None:
+        alpha = _OWN_LIMIT_ALPHA if own_limit else RANK_ALPHA
         sides = ([side[key][0] for key in sorted(side)] for side in (self._before, self._after))
         name = "Wilcoxon" if self._paired else "Mann-Whitney"
         self.test(rank_test(*sides, paired=self._paired), alpha, name)
+        olds, news = ([value for value, _ in side.values()] for side in (self._before, self._after))
+        ways = 2 ** len(news) if self._paired else math.comb(len(olds) + len(news), len(news))
+        if ways * alpha < 1:  # no result could be significant, so only a plain one counts
+            self.too_few = True
+            is_plain = own_limit or (self.measure.unit == "dollars" and self.new >= 2 * self.old)
+            self.significant = is_plain and min(news) > max(olds)
+            self.note = "too few reviews to test, but each is above all of the baseline's" * (
+                self.significant
+            )
 
     def worse_than(self, limit: float) -> float:
         return self.sign * (self.new - limit) - _EPSILON
@@ -143,7 +160,8 @@ def _judge(check: Check, rule: Rule, change: _Change) -> None:
     worse = change.worse_than(change.old)
     fails = worse > tolerance and change.significant
     if change.p_value is None:
-        warns = worse > min(tolerance, change.noise(_WARN_ALPHA))
+        wide = change.measure.band_amount if change.too_few else change.noise(_WARN_ALPHA)
+        warns = worse > min(tolerance, wide)
     else:
         slight = min(change.measure.band_amount, change.measure.band_share * change.old)
         warns = worse > tolerance or (worse > slight and change.p_value < _WARN_ALPHA)
@@ -168,6 +186,8 @@ def _judge(check: Check, rule: Rule, change: _Change) -> None:
         check.threshold += " if significant" * (warns and not fails and worse > tolerance)
     check.status = "BLOCK" if fails else "WARN" if warns else "PASS"
     check.note = change.note if fails or warns else ""
+    if warns and not fails and change.too_few:
+        check.gap = check.gap or "it is worse, and there are too few reviews to test that"
 
 
 def _residuals(parts: Parts) -> dict[tuple[object, int], float]:

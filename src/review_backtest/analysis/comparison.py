@@ -195,15 +195,28 @@ class Place(BaseModel):
 
 
 def rank(runs: Sequence[Run]) -> list[Place]:
-    """By recall, then by less noise. The runs are of the same suite."""
-    failed = {case.number for run in runs for case in run.cases if not is_whole(case)}
+    """By recall, then by fewer errors and less noise. The runs are of the same suite.
+
+    A reviewer that failed on most cases comes last, and does not take them from the others.
+    """
+
+    def failures(run: Run) -> set[int]:
+        return {case.number for case in run.cases if not is_whole(case)}
+
+    broken = {run.reviewer.name for run in runs if 2 * len(failures(run)) > len(run.cases)}
+    failed = {n for run in runs if run.reviewer.name not in broken for n in failures(run)}
     fair = [
         run.model_copy(update={"cases": [case for case in run.cases if case.number not in failed]})
         for run in runs
     ]
     noise = MEASURES["noise"]
     fair.sort(
-        key=lambda r: (-(recall_of(r.cases).recall or 0), noise.value(noise.parts(r.cases)) or 0)
+        key=lambda run: (
+            run.reviewer.name in broken,
+            -(recall_of(run.cases).recall or 0),
+            run.summary.errors,
+            noise.value(noise.parts(run.cases)) or 0,
+        )
     )
     return [
         Place(

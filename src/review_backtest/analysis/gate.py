@@ -47,6 +47,7 @@ def decide(base: Run, new: Run, rules: Sequence[Rule], rerun: Rerun) -> GateResu
     verdict, reason = _verdict(checks, base_errors, new_errors)
     unevaluated = [f"Case {c.number}: {c.note}" for c in changes if c.transition == "unevaluated"]
     unevaluated += [f"{c.metric}: {c.note.partition(': ')[2]}" for c in checks if not c.evaluated]
+    unevaluated += [f"{check.metric}: {check.gap}" for check in checks if check.gap]
     for why, numbers in new.skipped:
         unevaluated += [f"Case {number}: skipped ({why})" for number in numbers if why != "retired"]
     return GateResult(

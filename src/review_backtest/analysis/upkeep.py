@@ -23,7 +23,9 @@ def always_caught(runs: Iterable[Run]) -> set[tuple[str, str | None]]:
         caught = versions.setdefault(run.reviewer.version, {})
         for case in run.cases:
             if case.hit_rate is not None:
-                caught[case.key] = caught.get(case.key, True) and case.hit_rate == 1
+                caught[case.key] = caught.get(case.key, True) and all(
+                    t.outcome == "detected" for t in case.trials
+                )
     if len(versions) < VERSIONS:
         return set()
     return set.intersection(*({key for key in c if c[key]} for c in versions.values()))

@@ -19,7 +19,6 @@ from review_backtest.files import shown
 from review_backtest.markdown import one_line
 from review_backtest.reports.decisions import caught, recall_change
 from review_backtest.running.runs import find_run
-from review_backtest.workflows.labelling import with_labels
 from review_backtest.workflows.publish import publish_comparison
 
 
@@ -38,7 +37,7 @@ def command(base: str, new: str, as_json: bool) -> None:
       backtest compare 2026-12-25-shop 2026-12-25-shop-2
     """
     project = current_project()
-    runs = [with_labels(project, find_run(project, typed, start_folder())) for typed in (base, new)]
+    runs = [find_run(project, typed, start_folder()) for typed in (base, new)]
     comparison = compare(*runs)
     page = publish_comparison(project, comparison, runs[0], runs[1])
     for warning in comparison.warnings:

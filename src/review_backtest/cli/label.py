@@ -72,7 +72,6 @@ def command(
         )
     project = current_project()
     run = find_run(project, run_id, start_folder()) if run_id else newest_with(project, case)
-    run = with_labels(project, run)
     if case is None:
         saved = _walk(project, run)
     elif finding is None:

@@ -42,19 +42,30 @@ def show_ranking(runs: Sequence[Run], places: Sequence[Place]) -> None:
     )
     measures = ("validation_rate", "noise", "cost", "latency")
     print_table(
-        ("#", "Reviewer", "Recall (95%)", "Validated", "Noise", "Cost", "Time", "Against #1"),
+        (
+            "#",
+            "Reviewer",
+            "Recall (95%)",
+            "Validated",
+            "Noise",
+            "Cost",
+            "Time",
+            "Errors",
+            "Against #1",
+        ),
         (
             (
                 rank,
                 place.reviewer,
                 f"{percent(place.recall)} ({wording.span(place.interval)})",
                 *(show(place.measures[name], MEASURES[name].unit) for name in measures),
-                "-" if rank == 1 else "worse" if place.behind_first else "no clear difference",
+                place.errors,
+                wording.against_first(place, places[0]),
             )
             for rank, place in enumerate(places, 1)
         ),
     )
-    say(f"\nRanked on the {plural(places[0].cases, 'bug case')} that all evaluated.")
+    say(f"\nRanked on the {plural(places[0].cases, 'bug case')} with no error.")
     say("Noise is unvalidated findings; it, cost and time are for one review.")
 
 

@@ -31,6 +31,7 @@ class Exposure:
     def __init__(self, files: Mapping[str, bytes], learnings: Sequence[Learning]) -> None:
         self._files = files
         self._ledger = Ledger(learnings)
+        self._typed = [learning for learning in learnings if not learning.keys]
         texts = {name: _text(content) for name, content in files.items() if b"\0" not in content}
         self._passages = Passages(texts)
         self._hashes: dict[str, list[tuple[str, str, int]]] = {}
@@ -57,7 +58,9 @@ class Exposure:
 
     def _answers(self, case: CaseResult) -> Iterator[tuple[str, str]]:
         yield from (("description", x) for x in quotable(case.description or case.title))
-        for learning in self._ledger.of_case(case):
+        # A number can mislead, but here a mistake is the safer one.
+        numbered = [learning for learning in self._typed if learning.case == case.number]
+        for learning in [*self._ledger.of_case(case), *numbered]:
             yield from (("learning", x) for x in quotable(learning.bug))
             yield "learning", general_part(learning.check)
 

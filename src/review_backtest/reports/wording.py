@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from review_backtest.analysis.comparison import Place
 from review_backtest.analysis.metrics import VALIDATION_BANDS, band, reviews_of, wilson
 from review_backtest.records import CaseResult, Interval, Run
 from review_backtest.templating import dollars, percent, plural
@@ -102,6 +103,14 @@ def change(run: Run) -> str:
         reviewed = any(not trial.reused for trial in reviews_of(run.cases))
         parts.append("the reviewer is the same" if reviewed else "from scoring, not new reviews")
     return "; ".join(parts)
+
+
+def against_first(place: Place, first: Place) -> str:
+    if place is first:
+        return "-"
+    if place.cases < first.cases:
+        return "failed on most cases"
+    return "worse" if place.behind_first else "no clear difference"
 
 
 def isolation(run: Run) -> str:

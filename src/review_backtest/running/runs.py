@@ -6,10 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from review_backtest.analysis.metrics import summarise
 from review_backtest.errors import BacktestError, FileError
 from review_backtest.files import read_text
 from review_backtest.project import Project
 from review_backtest.records import FORMAT, Run
+from review_backtest.scoring.labels import Labels
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,15 @@ def read_run(path: Path) -> Run:
     return run
 
 
+def relabel(run: Run, labels: Labels) -> Run:
+    """Put today's labels into a run that was read. Its saved record stays as it was."""
+    if labelled := list(filter(labels.bear_on, run.cases)):
+        for case in labelled:
+            labels.apply(case)
+        run.summary = summarise(run.cases)
+    return run
+
+
 def record_paths(project: Project) -> list[Path]:
     """Newest first. By name, as a checkout or a restored cache loses the files' times."""
     paths = project.results.glob("[0-9]*.json")
@@ -36,7 +47,8 @@ def record_paths(project: Project) -> list[Path]:
 
 
 def past_runs(project: Project, reviewer: str | None = None) -> Iterator[Run]:
-    """Newest first, read as they are needed."""
+    """Newest first, read as they are needed, with today's labels."""
+    labels = Labels.read(project.labels_file)
     for path in record_paths(project):
         try:
             run = read_run(path)
@@ -44,7 +56,7 @@ def past_runs(project: Project, reviewer: str | None = None) -> Iterator[Run]:
             log.warning("%s", error)
             continue
         if reviewer in (None, run.reviewer.name):
-            yield run
+            yield relabel(run, labels)
 
 
 def find_run(project: Project, typed: str, start: Path) -> Run:
@@ -52,7 +64,7 @@ def find_run(project: Project, typed: str, start: Path) -> Run:
     name = typed.removesuffix(".md").removesuffix(".html").removesuffix(".json") + ".json"
     for path in (project.results / name, start / name, Path(name), start / typed, Path(typed)):
         if path.is_file():
-            return read_run(path)
+            return relabel(read_run(path), Labels.read(project.labels_file))
     recent = ", ".join(path.stem for path in record_paths(project)[:5])
     remedy = f"The newest are: {recent}." if recent else "Make one with `backtest run`."
     raise RunNotFoundError(f"there is no run '{typed}'. {remedy}")

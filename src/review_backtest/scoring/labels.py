@@ -100,6 +100,9 @@ class Labels:
             copy_forward(ScoredFinding(text=""), finding)
         settle(case)
 
+    def bear_on(self, case: CaseResult) -> bool:
+        return any(self._on(case, trial.findings + trial.dropped) for trial in case.trials)
+
     def apply_matches(self, case: CaseResult, findings: list[ScoredFinding]) -> None:
         for group in groups(findings) if case.kind == "bug" else ():
             if labels := [label for label in self._on(case, group) if label.match]:

@@ -7,6 +7,7 @@ from datetime import UTC
 from pydantic import ValidationError
 
 from review_backtest.analysis.drift import Drift, find_drift, observe
+from review_backtest.errors import IncompleteError
 from review_backtest.files import read_text, write_atomic
 from review_backtest.project import Project
 from review_backtest.running.runs import latest_run, past_runs
@@ -20,8 +21,13 @@ def check_drift(
     project: Project, window: int = 100, z_threshold: float = 3.0, reviewer: str | None = None
 ) -> Drift:
     """Of the named reviewer, or else of the newest run's. It makes no model call."""
-    name = latest_run(project, reviewer).reviewer.name
+    newest = latest_run(project, reviewer)
+    name, errors = newest.reviewer.name, newest.summary.errors
+    if errors and not any(case.evaluated for case in newest.cases):
+        raise IncompleteError(f"every trial of the newest run, {newest.id}, failed.")
     drift = find_drift(name, observe(past_runs(project, name)), window, z_threshold)
+    if errors:
+        drift.notes.append(f"{errors} of the trials of {newest.id} failed, and are left out.")
     stamp = f"{drift.ran_at.astimezone(UTC):%Y-%m-%dT%H%M%S.%f}"
     write_atomic(
         project.results / "drift" / f"{stamp}.json", drift.model_dump_json(indent=1) + "\n"

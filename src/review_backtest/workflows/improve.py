@@ -17,7 +17,7 @@ from review_backtest.analysis.improvement import (
 )
 from review_backtest.errors import BacktestError, IncompleteError
 from review_backtest.learning.holdout import set_aside, without_theirs
-from review_backtest.learning.learningfile import Learning, Ledger
+from review_backtest.learning.learningfile import Learning, Ledger, append_learnings
 from review_backtest.learning.learnings import draft_learnings
 from review_backtest.learning.skill import perspectives_of, teach
 from review_backtest.records import Run
@@ -122,6 +122,8 @@ class Improver:
             if not cycle.kept:
                 result.stopped = f"{NOT_CONVERGING}: {cycle.reason}"
                 return
+            # By these entries, later runs know that the taught skill has seen their cases.
+            append_learnings(self._bench.project, [x for x in learnings if not x.number])
             self.best, run, result.learned = copy, after, Group.of(start, after)
         result.stopped = f"--cycles {cycles} was reached"
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, cast
 
-from review_backtest.analysis.metrics import summarise
 from review_backtest.errors import BacktestError, GitError
 from review_backtest.history.repository import History
 from review_backtest.project import Project
 from review_backtest.records import CaseResult, Match, Run, ScoredFinding
-from review_backtest.running.runs import latest_run, past_runs
+from review_backtest.running.runs import latest_run, past_runs, relabel
 from review_backtest.scoring.labels import Labels, finding_key, save_label
 
 
@@ -25,14 +24,8 @@ class Doubt:
 
 
 def with_labels(project: Project, run: Run) -> Run:
-    """The run with today's labels applied. Its saved record stays as it was."""
-    if not project.labels_file.exists():
-        return run
-    labels, run = Labels.read(project.labels_file), run.model_copy(deep=True)
-    for case in run.cases:
-        labels.apply(case)
-    run.summary = summarise(run.cases)
-    return run
+    """A copy of the run, with the labels that have been given since it was read."""
+    return relabel(run.model_copy(deep=True), Labels.read(project.labels_file))
 
 
 def newest_with(project: Project, number: int | None) -> Run:

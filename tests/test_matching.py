@@ -203,3 +203,38 @@ def test_the_function_around_a_line(source, name):
     lines = source.split("\n")
     found = function_at(lines, next(n for n, line in enumerate(lines, 1) if "HERE" in line))
     assert (found and found.name) == name
+
+
+@pytest.fixture
+def cart(site):
+    """Scores one finding on the line of a loop that starts too late."""
+    code = "def cart_total(items):\n    total = 0\n    for at in range({}, len(items)):\n"
+    code += "        total += items[at].price\n    return total\n"
+    bug = site.repo.commit("Add carts", {"cart.py": code.format(1)})
+    fix = site.repo.commit("Include the first item in the total", {"cart.py": code.format(0)})
+    description = "The first item in the cart is left out of the total."
+    site.add_case("Cart total skips the first item", bug, fix, description)
+    site.configure(reviewers={"saved": {"kind": "recorded", "folder": "old"}})
+
+    def outcome(text, rating="[Important] "):
+        site.write({f"old/{bug}.md": f"- {rating}cart.py:3 {text}"})
+        return site.json("run")["cases"][0]["trials"][0]["outcome"]
+
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ("This should be `range(0, len(items))`.", "detected"),
+        ("Off-by-one: the loop begins too late.", "detected"),
+        ("The cart total uses floating point for item prices.", "partial"),
+        ("cart total item first overflow null race injection leak timeout", "partial"),
+    ],
+)
+def test_the_concern_counts_and_not_the_subject(cart, text, outcome):
+    assert cart(text) == outcome
+
+
+def test_approval_in_the_bugs_words_detects_nothing(cart):
+    assert cart("The cart total includes the first item. Looks good.", rating="") == "missed"

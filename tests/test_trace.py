@@ -250,3 +250,12 @@ def test_a_small_slip_outranks_the_author_of_the_function(site, wrong, right):
     culprit = site.repo.commit("Tune", {"a.py": before + wrong + tail}, days=0)
     site.repo.commit("Mend", {"a.py": before + right + tail}, days=0)
     assert top(site, "HEAD")["commit"] == culprit
+
+
+def test_a_short_line_is_followed_when_its_neighbours_move_with_it(site):
+    code = "def fetch(url):\n    for attempt in range(5):\n        wait {} 2\n        sleep(wait)\n"
+    site.repo.commit("Start", {"all.py": "import time\n" * 9})
+    bug = site.repo.commit("Retry", {"all.py": "import time\n" * 9 + code.format("=")})
+    site.repo.commit("Split", {"all.py": "import time\n" * 9, "net.py": code.format("=")})
+    fix = site.repo.commit("Grow the wait", {"net.py": code.format("*=")})
+    assert site.json("trace", fix)["fixes"][0]["candidates"][0]["commit"] == bug

@@ -67,4 +67,12 @@ def _parts(token: str) -> tuple[tuple[str, ...], float]:
 
 def is_cjk(text: str) -> bool:
     """Whether its prose is Chinese, Japanese or Korean, whatever code it quotes."""
-    return sum(map(len, _CJK.findall(text))) * 2 > len(_TOKEN.findall(text))
+    hiragana = len(re.findall("[\u3041-\u3096]", text))  # no term has any, as they are grammar
+    return (sum(map(len, _CJK.findall(text))) + hiragana) * 2 > len(_TOKEN.findall(text))
+
+
+def is_word_list(text: str) -> bool:
+    """Whether it is many words with none of the small ones that a sentence needs."""
+    words = re.findall(r"[^\s,;/]+", text.lower().rstrip("."))
+    is_bare = all(word.replace("-", "").isalpha() and word.isascii() for word in words)
+    return len(words) >= 8 and is_bare and "\n" not in text and _STOP_WORDS.isdisjoint(words)

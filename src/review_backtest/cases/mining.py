@@ -104,6 +104,8 @@ def _examine(history: History, fix: Commit) -> Mined | str:
         return "the fix changes only docs, tests, CI or comments"
     if vetting.only_respells(vetting.source_files(history, fix.sha)):
         return "the fix mends a typo"
+    if vetting.only_respaces(vetting.source_files(history, fix.sha)):
+        return "the fix only changes indentation"
     if sum(file.size for file in vetting.source_files(history, fix.sha)) > MAX_FIX_LINES:
         return "the fix is too large to be about one bug"
     candidates = trace(history, fix.sha, count=1)

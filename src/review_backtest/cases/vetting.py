@@ -20,6 +20,7 @@ MIN_NEW_CODE = 0.1  # the share of a commit's added lines that it did not just m
 
 _PARSING = threading.Lock()  # in Python 3.11, two threads in `ast.parse` raise SystemError
 _SENTENCE = re.compile(r"""["]\w[^"%{ ]*(?: [^"%{ ]+){2,} ?"|'\w[^'%{ ]*(?: [^'%{ ]+){2,} ?'""")
+_INDENTED = re.compile(r"(?i)\.(py[ix]?|ya?ml|hs|fs|nim|coffee|pug|haml|sass|mk)$|makefile")
 _BUILD = re.compile(
     r"(?i:(^|/)(makefile[^/]*|cmakelists\.txt|configure\.ac|setup\.py|manifest\.in|dockerfile)$"
     r"|(^|/)(scripts|examples?|\.[^/]+)(/|$)"
@@ -47,6 +48,17 @@ def changes_behaviour(history: History, sha: str) -> bool:
         if before is None or before != _python_code(history.read(sha, file.new_path)):
             return True
     return False
+
+
+def only_respaces(files: Sequence[FileDiff]) -> bool:
+    """Whether a diff only indents lines anew, in languages where that means nothing."""
+    return bool(files) and all(
+        not _INDENTED.search(file.path)
+        and [x.strip() for x in file.removed if x.strip()]
+        == [x.strip() for x in file.added if x.strip()]
+        and all(len(hunk.removed) == len(hunk.added) for hunk in file.hunks)
+        for file in files
+    )
 
 
 def only_respells(files: Sequence[FileDiff]) -> bool:

@@ -13,6 +13,7 @@ from review_backtest.findings.places import Places
 from review_backtest.findings.prose import read_prose
 from review_backtest.findings.reading import Reading
 from review_backtest.findings.repeats import mark_repeats
+from review_backtest.findings.statements import approves
 from review_backtest.markdown import one_line
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def read_reviews(
     unread = {}
     for name, text in texts.items():
         reading = _read_or_ask(text, places, model)
-        whole.findings += reading.findings
+        whole.findings += [f for f in reading.findings if f.severity or not approves(f.text)]
         whole.dropped += reading.dropped
         whole.warnings += reading.warnings
         if reading.problem:

@@ -73,6 +73,9 @@ _TROUBLE = re.compile(
     r"|rather than|bug|lost|loses?|twice|injection|deadlock\w*)\b|n[’']t\b|ない|漏れ|誤|べき"
 )
 _PRAISE = re.compile(r"(?i)[\s*_]*(✅|✔|👍|👏|praise\b|(nice|good|great) (work|job|use|catch)\b)")
+_APPROVAL = re.compile(
+    r"(?i)\b(looks? (good|fine|correct|right)|lgtm|well done|no (problem|issue|concern)s? here)\b"
+)
 _WITHDRAWN = re.compile(
     r"(?i)\W*(dropped|dismissed|rejected|excluded|suppressed|withdrawn|retracted|refuted"
     r"|false[ _-]positive|invalid|除外|却下|誤検)"
@@ -114,6 +117,11 @@ def names_trouble(text: str) -> bool:
 
 def is_praise(text: str) -> bool:
     return bool(_PRAISE.match(text))
+
+
+def approves(text: str) -> bool:
+    """Whether a remark that no severity marks as a complaint only says that all is well."""
+    return bool(_APPROVAL.search(text)) and not (_RESERVATION.search(text) or names_trouble(text))
 
 
 def is_withdrawn(status: str) -> bool:

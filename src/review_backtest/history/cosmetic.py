@@ -12,7 +12,7 @@ from rapidfuzz import fuzz, process
 from review_backtest.history.diffs import FileDiff
 
 NAME = re.compile(r"[^\W\d]\w*")
-MIN_MOVED_LENGTH = 12  # a shorter line is found in another file by chance
+MIN_MOVED_LENGTH = 12  # a shorter line alone is found in another file by chance
 MIN_LIKENESS = 60  # percent, between a line and the one that it replaced
 # What formatters add and take away.
 _LAYOUT = re.compile(r"""[\s(){},;"'\\]+""")
@@ -84,9 +84,12 @@ class _Stream:
             return []
         start, end = new.starts[at : at + 2]
         line = new.text[start:end]
-        if len(line) < shortest:
-            return []
         shifts = [found - start for found in _occurrences(line, self.text)]
+        if len(line) < shortest:  # it moved only if its neighbours came along
+            low, high = max(0, start - shortest), end + shortest
+            around = new.text[low:high]
+            shifts = [x for x in shifts if self.text[max(0, low + x) : high + x] == around]
+            shifts *= len(around) >= len(line) + shortest
         for shift in sorted(shifts, key=abs)[:20]:
             first = self._shared_break(reversed(new.starts[max(0, at - 20) : at + 1]), shift)
             last = self._shared_break(new.starts[at + 1 : at + 22], shift)

@@ -2,18 +2,23 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
+from review_backtest.history.cosmetic import is_code
 from review_backtest.history.diffs import FileDiff
 from review_backtest.history.fixed import fixed_lines
 from review_backtest.history.functions import Function, function_at
-from review_backtest.history.lines import distance
+from review_backtest.history.lines import distance, squeezed
 from review_backtest.history.paths import role
 from review_backtest.history.repository import History
 from review_backtest.records import CaseResult, Finding
+from review_backtest.scoring.defects import defects_in
 from review_backtest.scoring.similarity import Terms, prose
-from review_backtest.words import weights
+from review_backtest.words import terms, weights
 
 _LONGEST_RANGE = 60  # a finding that cites a whole file is not near everything in it
+_AROUND = 3  # lines
+_MOST_PLACES = 20
 _BESIDE = 3  # outside any function, this many lines count as the same code
 
 
@@ -34,12 +39,18 @@ class KnownBug:
     files: set[str] = field(default_factory=set)
     fixed: dict[str, set[int]] = field(default_factory=dict)  # at the bug commit
     title: str = ""
+    subject: set[str] = field(default_factory=set)  # the terms of the code around the bug
 
     def __post_init__(self) -> None:
         code = [file for file in self.fix_diff if role(file.path) == "source"] or self.fix_diff
         changed = [line for file in code for line in (*file.removed, *file.added)]
         self.stated: Terms = weights(self.statement)
         self.titled: Terms = weights(self.title)
+        self.defects = defects_in(f"{self.statement}\n{self.fix_message}")
+        # What the fix brought in is the remedy, even if the code nearby has it too.
+        self.subject -= terms(" ".join(x for f in code for x in f.added)) - terms(
+            " ".join(x for f in code for x in f.removed)
+        )
         self.explained: Terms = weights(self.fix_message)
         self.changed: Terms = weights("\n".join(changed)[:100_000])
         self._functions: dict[str | None, set[Function]] = {}  # around each file's fixed lines
@@ -54,14 +65,32 @@ class KnownBug:
         change = history.diff(case.bug_commit)
         files = {path for file in change for path in (file.old_path, file.new_path) if path}
         if not case.fix_commit:
-            return cls(statement, "", [], files, _suspected(history, case, statement), case.title)
+            places = _suspected(history, case, statement)
+            subject = _subject(history, case, places)
+            return cls(statement, "", [], files, places, case.title, subject)
         diff = sorted(history.diff(case.fix_commit), key=lambda file: role(file.path) != "source")
         fixed = fixed_lines(history, case.bug_commit, case.fix_commit)
         files |= {*fixed, *(file.path for file in diff)}
         # A test or a page that came with the fix is not where the bug was.
         source = {path: lines for path, lines in fixed.items() if role(path) == "source"}
         message = prose(history.commit(case.fix_commit).message)
-        return cls(statement, message, diff, files, source or fixed, case.title)
+        subject = _subject(history, case, source or fixed)
+        return cls(statement, message, diff, files, source or fixed, case.title, subject)
+
+    def is_mended_by(self, text: str) -> bool:
+        """Whether the text quotes code that the fix went on to write."""
+        quotes = {squeezed(code) for code in re.findall(r"`([^`\n]{5,200})`", text)}
+        for file in self.fix_diff if quotes else ():
+            removed = squeezed("".join(file.removed))
+            new = [
+                quote for quote in quotes if re.search(r"[^\w.]", quote) and quote not in removed
+            ]
+            for line in map(squeezed, file.added if role(file.path) == "source" else ()):
+                # In a line that was only edited, any quote that is new holds the edit.
+                least = 0 if file.removed else len(line) / 2
+                if any(quote in line and len(quote) >= least for quote in new):
+                    return True
+        return False
 
     def may_be_in(self, path: str | None, *, exists: bool) -> bool:
         """A finding with no path may be about any file, and a bare name about one in a folder."""
@@ -104,6 +133,19 @@ def source_lines(history: History, commit: str, path: str | None) -> list[str]:
 
 def _names(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![0-9A-Za-z_]){re.escape(name)}(?![0-9A-Za-z_])", text))
+
+
+def _subject(history: History, case: CaseResult, places: dict[str, set[int]]) -> set[str]:
+    """What the bug is about, as opposed to what is wrong with it. Comments may say the latter."""
+    code = []
+    for path, numbers in places.items():
+        source = source_lines(history, case.bug_commit, path)
+        code.append(PurePosixPath(path).stem)
+        for number in sorted(numbers)[:_MOST_PLACES]:
+            code += filter(is_code, source[max(0, number - 1 - _AROUND) : number + _AROUND])
+            if function := function_at(source, number):
+                code += source[function.lines.start - 1 : function.lines.start]  # its signature
+    return terms(re.sub(r'"[^"\n]*"|\'[^\'\n]*\'', "", "\n".join(code)))
 
 
 def _suspected(history: History, case: CaseResult, statement: str) -> dict[str, set[int]]:

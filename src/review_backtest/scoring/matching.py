@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 from review_backtest.records import ScoredFinding
 from review_backtest.scoring.bug import KnownBug, Nearness
+from review_backtest.scoring.defects import defects_in
 from review_backtest.scoring.repeats import groups, share_match
 from review_backtest.scoring.similarity import Terms, cosine, shared_words
-from review_backtest.words import is_cjk, tokens, weights
+from review_backtest.words import is_cjk, is_word_list, terms, tokens, weights
 
 Sources = Callable[[str | None], list[str]]  # a file's lines at the bug commit
 
 SAME = 0.255  # the score from which a finding is the known bug
 UNSURE = (0.16, 0.36)
 
+_JUST_ENOUGH, _NOT_QUITE = 0.3, 0.25  # for what a rule decides; both are unsure
 _FULL_ACCOUNT = 12  # words: a fix that says "fix crash" is no evidence against a finding
 _FULL_TITLE = 6  # words
 _TITLE = 0.9  # the worth of a likeness to the title alone
@@ -33,6 +35,8 @@ class _Evidence:
     foreign: bool  # in another language than the case, so only names and place can tell
     stated: bool  # it shares a word with the case itself, and not only with the fix
     words: str
+    remark: str
+    hints: bool  # it names the kind of defect, or quotes a name from around the bug
 
 
 def match_review(bug: KnownBug, findings: Sequence[ScoredFinding], sources: Sources) -> None:
@@ -71,8 +75,22 @@ def _weigh(
     if foreign:
         score = max(score, _named(bug, text, worth) * closeness)
     score += _NEARNESS * (closeness + near.same_code) / 2
+    # A finding that names many kinds of defect is guessing.
+    is_alike = len(defects := defects_in(text)) <= 2 and bool(defects & bug.defects)
+    shared = _said(finding).keys() & (bug.stated.keys() | bug.explained.keys())
+    remark = ""
+    if is_word_list(text):
+        score, remark = min(score, _NOT_QUITE), "It is a list of words, and makes no claim."
+    elif bug.is_mended_by(text) and (near.same_code or near.lines is None):
+        score, remark = max(score, _JUST_ENOUGH), "It asks for what the fix did."
+    elif is_alike and near.lines == 0:
+        score, remark = max(score, _JUST_ENOUGH), "It names the same kind of defect."
+    elif score >= SAME and not (foreign or is_alike) and shared <= bug.subject:
+        score, remark = _NOT_QUITE, "Those name the code, and not what is wrong with it."
+    hints = is_alike or bool(terms(" ".join(text.split("`")[1::2])) & bug.subject)
     words = shared_words(text, {**bug.stated, **bug.explained, **bug.changed})
-    return _Evidence(score, near, foreign, bool(_said(finding).keys() & bug.stated.keys()), words)
+    stated = bool(_said(finding).keys() & bug.stated.keys())
+    return _Evidence(score, near, foreign, stated, words, remark, hints)
 
 
 def _likeness(bug: KnownBug, text: str, worth: Terms) -> float:
@@ -127,7 +145,7 @@ def _decide(finding: ScoredFinding, evidence: _Evidence | None, best: float) -> 
     if score < SAME and best < UNSURE[1]:
         # Words cannot rule out a finding in another language, or a terse one on the very line.
         unplaced = near.lines is None
-        terse = near.lines == 0 and len(_said(finding)) <= 10
+        terse = (near.lines == 0 or (unplaced and evidence.hints)) and len(_said(finding)) <= 10
         finding.unsure |= terse or (
             evidence.foreign and (near.same_code or unplaced or bool(evidence.words))
         )
@@ -142,6 +160,7 @@ def _reason(finding: ScoredFinding, evidence: _Evidence) -> str:
         parts = [
             f"Shares too little with the bug: {words}." if words else "Shares no word with the bug."
         ]
+    parts += [evidence.remark] if evidence.remark else []
     inside = f" in {near.function}" if near.function else ""
     if near.lines == 0:
         parts.append(f"Cites the bug's lines{inside}.")

@@ -4,6 +4,7 @@ python benchmarks/agreement.py --curl CLONE --pytest CLONE --matches matches.jso
 """
 
 import argparse
+import functools
 import random
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from agreement_judge import PromptWriter, Replay
 from agreement_stats import best_threshold, fit_choice, held_out, kappa, share, with_interval
 from review_backtest.history.later import LaterHistory
 from review_backtest.scoring.bug import KnownBug
+from review_backtest.scoring.doubts import Concern
 from review_backtest.scoring.family import Family
 from review_backtest.scoring.forward import Future
 from review_backtest.scoring.judge import Judge
@@ -102,8 +104,13 @@ def forward(found, *, offline):
         show("validated: unsure", f"{np.mean([f.forward_unsure for f in findings]):.0%}")
 
 
+def doubts_of(future, finding, commits):
+    concern = Concern(future, finding, finding.text)
+    return functools.cache(lambda row: concern.doubt(commits[row]))
+
+
 def candidates_of(projects):
-    """For each additional finding: its commits' signals, the labelled one's row, label and case."""
+    """For each additional finding: signals, a row's doubt, the labelled row, label and case."""
     for project in projects:
         later, index = LaterHistory(project.history), MessageIndex()
         for case, trial, labels in project.reviews():
@@ -113,21 +120,26 @@ def candidates_of(projects):
                     commits = future.candidates(finding, finding.text)
                     row = next((i for i, c in enumerate(commits) if c.sha == label["commit"]), None)
                     signals = np.array([commit.signals for commit in commits], float)
-                    yield signals, row, label, f"{project.name} {case.number}"
+                    doubts = doubts_of(future, finding, commits)
+                    yield signals, doubts, row, label, f"{project.name} {case.number}"
 
 
 def forward_refitted(projects):
     """Weights and threshold are fitted again without the case that they are tried on."""
-    signals, rows, labels, cases = zip(*candidates_of(projects), strict=True)
+    signals, doubts, rows, labels, cases = zip(*candidates_of(projects), strict=True)
     truth = np.array([label["forward"] == "validated" for label in labels])
     sure, cases = np.array([label["sure"] for label in labels]), np.array(cases)
     usable = ~truth | np.array([row is not None for row in rows])
+
+    def undoubted(odds, doubt):
+        shortlist = np.argsort(-odds, kind="stable")[:5]
+        return next((odds[row] for row in shortlist if not doubt(row)), -np.inf)
 
     def fitted(train):
         chosen = np.flatnonzero(train & usable)
         weights = fit_choice([signals[i] for i in chosen], [rows[i] for i in chosen])
         odds = [matrix @ weights[:-1] + weights[-1] for matrix in signals]
-        best = 1 / (1 + np.exp(-np.array([each.max() for each in odds])))
+        best = 1 / (1 + np.exp(-np.array(list(map(undoubted, odds, doubts)))))
         return weights, odds, best, best_threshold(best[train & sure], truth[train & sure])
 
     said, listed = np.zeros(len(truth), bool), np.zeros(len(truth), bool)

@@ -15,6 +15,7 @@ from review_backtest.scoring.similarity import Terms
 from review_backtest.words import weights
 
 Kind = Literal["code", "layout", "comment", "rename", "removal"]
+Swap = tuple[str, str]  # an old name and the new one
 
 # Quotes, commas and semicolons are left out: formatters change them.
 _TOKEN = re.compile(r"""\w+|[^\w\s"',;\\]""")
@@ -45,6 +46,10 @@ class Edit:
     kind: Kind
     changed: Terms  # of the tokens that came or went
     around: Terms  # of the whole lines
+    swaps: Counter[Swap]  # empty unless all it does is to put names in place of others
+
+    def only_swaps(self, among: set[Swap]) -> bool:
+        return bool(self.swaps) and self.swaps.keys() <= among
 
     def likeness(self, worth: Terms, *, vouched: bool) -> float:
         """A name that only stands on a changed line counts half as much as one that changed.
@@ -71,35 +76,49 @@ def edit_of(hunk: Hunk) -> Edit:
     return _edit(tuple(removed), tuple(hunk.lines[hunk.old_count : hunk.old_count + _LONGEST]))
 
 
+def renamed(hunks: Iterable[Hunk]) -> set[Swap]:
+    """The swaps that recur in these hunks, or that give a function another name."""
+    counts: Counter[Swap] = Counter()
+    defined = set()
+    for hunk in hunks:
+        if swaps := edit_of(hunk).swaps:
+            counts += swaps
+            if function := function_at([*hunk.removed, "{"], 1):
+                defined.add(function.name)
+    return {swap for swap, count in counts.items() if count > 1 or swap[0] in defined}
+
+
 @lru_cache(maxsize=8192)
 def _edit(removed: tuple[str, ...], added: tuple[str, ...]) -> Edit:
     old, new = [line[1:500] for line in removed], [line[1:500] for line in added]
     before, after = Counter(_tokens(old)), Counter(_tokens(new))
     changed = " ".join((before - after) + (after - before))
-    return Edit(_kind(old, new), weights(changed), weights(" ".join(before + after)))
+    kind, swaps = _kind(old, new)
+    return Edit(kind, weights(changed), weights(" ".join(before + after)), swaps)
 
 
 def _tokens(lines: Iterable[str]) -> list[str]:
     return _TOKEN.findall("\n".join(lines))
 
 
-def _kind(old: list[str], new: list[str]) -> Kind:
+def _kind(old: list[str], new: list[str]) -> tuple[Kind, Counter[Swap]]:
     if _tokens(old) == _tokens(new):
-        return "layout"
+        return "layout", Counter()
     before, after = (_tokens(_COMMENT.sub("", line) for line in side) for side in (old, new))
     if before == after:
-        return "comment"
+        return "comment", Counter()
     if not new and (len(old) >= _REMOVAL or any(function_at(old, n + 1) for n in range(len(old)))):
-        return "removal"
-    return "rename" if _is_rename(before, after) else "code"
+        return "removal", Counter()
+    swaps = _swaps(before, after)
+    # A name that gives way to another in one place may well be a fix.
+    return "rename" if swaps and min(swaps.values()) > 1 else "code", swaps
 
 
-def _is_rename(before: list[str], after: list[str]) -> bool:
-    """One name gives way to another in several places. In one place, that may well be a fix."""
+def _swaps(before: list[str], after: list[str]) -> Counter[Swap]:
     if len(before) != len(after):
-        return False
+        return Counter()
     swaps = Counter(pair for pair in zip(before, after, strict=True) if pair[0] != pair[1])
-    return all(
-        count > 1 and old.isidentifier() and new.isidentifier() and old not in after
-        for (old, new), count in swaps.items()
+    names = all(
+        old.isidentifier() and new.isidentifier() and old not in after for old, new in swaps
     )
+    return swaps if names else Counter()

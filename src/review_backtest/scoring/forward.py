@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from review_backtest.history.diffs import Hunk
 from review_backtest.history.later import HORIZON, LaterHistory
@@ -25,9 +26,10 @@ _WORTH_READING = 0.15  # the message's likeness from which a diff outside the ci
 _SMALL = 10  # files
 _USUAL_SIZE = 20  # lines, for a diff that was not read
 _MOST_HUNKS = 30
-_LONGEST_TEXT = 6000
+LONGEST_TEXT = 6000
 _DETAIL = 0.4  # the worth of a term after a finding's first sentence
 _TOPIC = 0.5  # and of one that the change or its known bug uses too
+_REVERTS = re.compile(r'This reverts commit ([0-9a-f]{7,64})|^Revert "(.+)"')
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,26 @@ class Future:
         self._topic = weights(f"{case.title}\n{case.description}\n{change}")
         self._sites: dict[tuple[str | None, range], Site] = {}
 
+    @cached_property
+    def undone(self) -> dict[str, str]:
+        """Later commits that cancel each other out, and how. A revert can itself be reverted."""
+        commits, pairs = self.later.commits, []
+        for sha, position in self.order.items():
+            message = commits[sha].message
+            if "evert" in message and (named := _REVERTS.findall(message)):
+                hashes = tuple(short for short, _ in named if short)
+                earlier = reversed(list(self.order)[:position])
+                if hashes:
+                    targets = [x for x in earlier if x.startswith(hashes)]
+                else:
+                    targets = [x for x in earlier if commits[x].subject == named[0][1]][:1]
+                pairs += [(sha, target) for target in targets]
+        reverted: dict[str, str] = {}
+        for sha, target in reversed(pairs):
+            if sha not in reverted:
+                reverted[target] = f"was reverted by {sha[:10]}"
+        return {sha: f"only reverts {target[:10]}" for sha, target in pairs} | reverted
+
     def site(self, finding: Finding) -> Site:
         place = finding.path, cited_lines(finding)
         if place not in self._sites:
@@ -96,7 +118,7 @@ class Future:
 
     def candidates(self, finding: Finding, text: str) -> list[Candidate]:
         """The commits that may have addressed `text` at the finding's place, best first."""
-        site, text = self.site(finding), text[:_LONGEST_TEXT]
+        site, text = self.site(finding), text[:LONGEST_TEXT]
         worth = self.worth(text)
         alike = self.messages.likeness(worth)
         kinds = relevant_kinds(text)
@@ -164,7 +186,7 @@ class Future:
             intent=intent(commit.message, names_culprit=sha in self.citing),
             own_fix=sha in self.fix,
         )
-        return Candidate(sha, signals, changed)
+        return Candidate(sha, signals, changed, read)
 
 
 def _nearby(step: Step) -> list[_Nearby]:

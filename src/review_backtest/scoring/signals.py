@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from review_backtest.history.diffs import Hunk
 from review_backtest.scoring.similarity import Terms
 
 _REPAIR = re.compile(
@@ -34,7 +35,7 @@ WEIGHTS = Signals(
     message=3.5, diff=5.5, nearness=3, rewrites=1.5, first=1.3, size=-0.3, intent=1, own_fix=-1.3
 )
 BIAS = -7
-VALIDATED = 0.3
+VALIDATED = 0.25
 UNSURE = (0.06, 0.85)
 
 
@@ -43,6 +44,7 @@ class Candidate:
     sha: str
     signals: Signals
     changed: Terms  # by its best hunk
+    hunks: list[Hunk]  # those that were read
 
     @cached_property
     def score(self) -> float:
@@ -51,8 +53,12 @@ class Candidate:
         return 1 / (1 + math.exp(-odds))
 
 
+def is_repair(text: str) -> bool:
+    return bool(_REPAIR.search(text))
+
+
 @lru_cache(maxsize=4096)
 def intent(message: str, *, names_culprit: bool) -> float:
     subject = message.partition("\n")[0]
-    says_repair = bool(_REPAIR.search(subject)) + (names_culprit or bool(_REPAIR.search(message)))
+    says_repair = is_repair(subject) + (names_culprit or is_repair(message))
     return says_repair / 2 - bool(_UPKEEP.search(subject))

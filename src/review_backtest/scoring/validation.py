@@ -12,6 +12,7 @@ from review_backtest.history.later import LaterHistory
 from review_backtest.history.repository import History
 from review_backtest.records import CaseResult, Finding, ScoredFinding
 from review_backtest.scoring import signals
+from review_backtest.scoring.doubts import Concern
 from review_backtest.scoring.forward import Future, Site
 from review_backtest.scoring.messages import MessageIndex
 from review_backtest.scoring.signals import Candidate
@@ -34,24 +35,26 @@ class Verdict(BaseModel):
     score: float = 0
     rewritten: bool = False  # a shortlisted commit is the first to rewrite the cited lines
     shortlist: list[Shortlisted] = []
-    subject: str | None = None  # the best commit's
+    commit: str | None = None  # the best one that scores enough and leaves no doubt
+    subject: str | None = None  # its subject
+    doubted: bool = False  # a better one was set aside
     reason: str = ""
 
     @property
     def validated(self) -> bool:
-        return self.score >= signals.VALIDATED
+        return self.commit is not None
 
     @property
     def unsure(self) -> bool:
         """Words alone cannot rule out the commit that replaced the very lines."""
         low, high = signals.UNSURE
-        return self.score < high and (self.score >= low or self.rewritten)
+        return self.doubted or (self.score < high and (self.score >= low or self.rewritten))
 
     def write_to(self, finding: ScoredFinding) -> None:
         finding.forward = "validated" if self.validated else "unvalidated"
         finding.forward_candidates = [commit.sha for commit in self.shortlist]
-        finding.forward_commit = self.shortlist[0].sha if self.validated else None
-        finding.forward_subject = self.subject if self.validated else None
+        finding.forward_candidates.sort(key=lambda sha: sha != self.commit)
+        finding.forward_commit, finding.forward_subject = self.commit, self.subject
         finding.forward_unsure = self.unsure
         finding.forward_reason, finding.forward_by = self.reason, "scorer"
 
@@ -70,7 +73,8 @@ class Validator:
         self.history = history
         self.later = LaterHistory(history)
         self.index = MessageIndex()
-        self.stamp = digest(version, history.tip, signals.WEIGHTS, signals.BIAS, signals.VALIDATED)
+        rules = signals.WEIGHTS, signals.BIAS, signals.VALIDATED, list(Verdict.model_fields)
+        self.stamp = digest(version, history.tip, rules)
         self.lock = threading.Lock()
 
 
@@ -130,12 +134,20 @@ def _decide(future: Future, finding: Finding, text: str) -> Verdict:
         score=ranked[0].score if ranked else 0,
         rewritten=any(c.signals.rewrites and c.signals.nearness == 1 for c in ranked),
         shortlist=[_shortlisted(site, candidate.sha) for candidate in ranked],
-        subject=future.later.commits[ranked[0].sha].subject if ranked else None,
+        reason=_why_not(future, site, ranked),
     )
-    if verdict.validated:
-        verdict.reason = _why(future, site, ranked[0], text)
-    else:
-        verdict.reason = _why_not(future, site, ranked)
+    if verdict.score < signals.VALIDATED:
+        return verdict
+    concern = Concern(future, finding, text)
+    for candidate in (c for c in ranked if c.score >= signals.VALIDATED):
+        if not (doubt := concern.doubt(candidate)):
+            verdict.commit = candidate.sha
+            verdict.subject = future.later.commits[candidate.sha].subject
+            verdict.reason = _why(future, site, candidate, text)
+            break
+        if not verdict.doubted:
+            verdict.doubted = True
+            verdict.reason = f"The closest commit, {candidate.sha[:10]}, {doubt}."
     return verdict
 
 

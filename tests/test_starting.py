@@ -19,6 +19,9 @@ def test_the_demo_shows_each_outcome_and_both_forward_verdicts(site):
     assert {"detected", "partial", "missed"} <= set(outcomes(record))
     assert {"validated", "unvalidated"} <= {finding["forward"] for finding in findings}
     assert outcomes(site.json("demo", "sample")) == outcomes(record)
+    by_title = {case["title"]: case["trials"][0]["outcome"] for case in record["cases"]}
+    assert by_title["Search is open to SQL injection"] == "detected"
+    assert "resource-lifetime" not in site.read("sample/backtest/learnings.md")  # "free" shipping
 
 
 def test_the_demo_leaves_another_project_alone(site):

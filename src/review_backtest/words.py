@@ -20,6 +20,7 @@ _STOP_WORDS = frozenset(
     these they this those though to too up was we were what when where which while who will with
     would you""".split()  # noqa: SIM905
 )
+_LINKS = frozenset({"against", "between", "during", "over", "through", "under", "via", "without"})
 _stemmer = snowballstemmer.stemmer("english")
 _stemmer_lock = threading.Lock()  # a stemmer keeps the word that it is working on
 
@@ -72,7 +73,12 @@ def is_cjk(text: str) -> bool:
 
 
 def is_word_list(text: str) -> bool:
-    """Whether it is many words with none of the small ones that a sentence needs."""
+    """Whether it is many words with none of the small ones that a sentence needs.
+
+    A headline can do without them for a while, so what is written like one must be longer.
+    """
     words = re.findall(r"[^\s,;/]+", text.lower().rstrip("."))
     is_bare = all(word.replace("-", "").isalpha() and word.isascii() for word in words)
-    return len(words) >= 8 and is_bare and "\n" not in text and _STOP_WORDS.isdisjoint(words)
+    least = 12 if text[:1].isupper() and "," not in text else 8
+    is_linked = not (_STOP_WORDS | _LINKS).isdisjoint(words)
+    return len(words) >= least and is_bare and "\n" not in text and not is_linked

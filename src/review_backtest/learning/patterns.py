@@ -44,7 +44,8 @@ _WORDS = {
         return (?:value|code) | on (?:error|failure) | exit (?:code|status)
         例外 | エラー処理 | エラーハンドリング | 握りつぶ | 戻り値""",
     "resource-lifetime": r"""
-        (?:mem)?leak | after[- ]free | double[- ](?:free|close) | dangling | free[ds]?\b | teardown
+        (?:mem)?leak | after[- ]free | double[- ](?:free|close) | dangling | teardown
+        free(?:d|s|ing)\b | free(?:\(| (?:the|an?|it|all|memory)\b| \w+_) | (?:to|not|missing) free
         clean-?up | (?:un|never |not )(?:closed|freed) | close (?:the|a|it)\b | left open
         ref(?:erence)? ?count | unref | lifetime
         リーク | 解放 | 閉じ | クローズ""",

@@ -153,9 +153,9 @@ class Entry:
 
 
 def title_of(text: str) -> str:
-    return one_line(
-        re.split(r"\n|(?<=[.?!])\s|(?<=。)", text.strip(), maxsplit=1)[0], _LONGEST_TITLE
-    )
+    """Its first sentence. A full stop in quoted code ends none."""
+    first = re.match(r"(?:`[^`\n]{0,200}`|[^\n])*?(?:[.?!](?=\s)|。|(?=\n)|$)", text.strip()[:1000])
+    return one_line(first[0] if first else "", _LONGEST_TITLE)
 
 
 def _parts(block: Block) -> Iterator[Block]:

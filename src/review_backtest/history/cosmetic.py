@@ -20,6 +20,7 @@ _COMMENT = re.compile(
     r"\s*(?://|/\*|\*(?:\s|/|$)|<!--|--\s|dnl\b"
     r"|#(?!\s*(?:if|ifn?def|else|elif|endif|define|undef|include|pragma)\b|\[))"
 )
+_TRAILING_COMMENT = re.compile(r"/\*.*|\s(?:#|//) .*")
 Place = tuple[str, int]
 
 
@@ -31,6 +32,10 @@ def essence(line: str) -> str:
 def is_code(line: str) -> bool:
     """Whether a line is more than layout or a comment."""
     return bool(essence(line)) and not _COMMENT.match(line)
+
+
+def uncommented(line: str) -> str:
+    return "" if _COMMENT.match(line) else _TRAILING_COMMENT.sub("", line)
 
 
 def _has(text: str, name: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from review_backtest.history.cosmetic import is_code
+from review_backtest.history.cosmetic import uncommented
 from review_backtest.history.diffs import FileDiff
 from review_backtest.history.fixed import fixed_lines
 from review_backtest.history.functions import Function, function_at
@@ -142,7 +142,7 @@ def _subject(history: History, case: CaseResult, places: dict[str, set[int]]) ->
         source = source_lines(history, case.bug_commit, path)
         code.append(PurePosixPath(path).stem)
         for number in sorted(numbers)[:_MOST_PLACES]:
-            code += filter(is_code, source[max(0, number - 1 - _AROUND) : number + _AROUND])
+            code += map(uncommented, source[max(0, number - 1 - _AROUND) : number + _AROUND])
             if function := function_at(source, number):
                 code += source[function.lines.start - 1 : function.lines.start]  # its signature
     return terms(re.sub(r'"[^"\n]*"|\'[^\'\n]*\'', "", "\n".join(code)))

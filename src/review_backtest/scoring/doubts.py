@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from review_backtest.history.cosmetic import NAME, is_code
+from review_backtest.history.cosmetic import NAME, uncommented
 from review_backtest.history.diffs import FileDiff
 from review_backtest.history.functions import function_at
 from review_backtest.history.lines import squeezed
@@ -43,7 +43,7 @@ class Concern:
         span = function.lines if function else cited
         beside = range(cited.start - _BESIDE, cited.stop + _BESIDE)
         lines = [n for n in beside if (n in span or n in cited) and n <= len(source)]
-        self._code = "\n".join(source[n - 1] for n in lines if is_code(source[n - 1]))
+        self._code = "\n".join(uncommented(source[n - 1]) for n in lines)
         self._subject = terms(" ".join([self._code, *self._function, finding.path or ""]))
         self._said = terms(self._text) - _ANY_CODE
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from review_backtest.history.cosmetic import uncommented
 from review_backtest.history.diffs import Hunk
 from review_backtest.history.functions import function_at
 from review_backtest.scoring.messages import length
@@ -19,9 +20,6 @@ Swap = tuple[str, str]  # an old name and the new one
 
 # Quotes, commas and semicolons are left out: formatters change them.
 _TOKEN = re.compile(r"""\w+|[^\w\s"',;\\]""")
-_COMMENT = re.compile(
-    r"^\s*(?:#(?!\s*(?:if|el|endif|def|undef|include|pragma))|//|\*\s|\*/).*|/\*.*|\s(?:#|//) .*"
-)
 _REMOVAL = 6  # so many lines, or a function, deleted with nothing in their place
 _LONGEST = 200  # lines that are read of each side of a hunk
 # A change of these kinds can only address a finding that is about such things.
@@ -104,7 +102,7 @@ def _tokens(lines: Iterable[str]) -> list[str]:
 def _kind(old: list[str], new: list[str]) -> tuple[Kind, Counter[Swap]]:
     if _tokens(old) == _tokens(new):
         return "layout", Counter()
-    before, after = (_tokens(_COMMENT.sub("", line) for line in side) for side in (old, new))
+    before, after = (_tokens(map(uncommented, side)) for side in (old, new))
     if before == after:
         return "comment", Counter()
     if not new and (len(old) >= _REMOVAL or any(function_at(old, n + 1) for n in range(len(old)))):

@@ -127,7 +127,7 @@ def test_a_killed_worker_changes_no_result(shop, cluster, tmp_path):
     assert (remote["summary"]["detected"], remote["summary"]["missed"]) == (3, 3)
     assert verdicts(remote) == verdicts(twin.json("run", "--trials", 3))
     assert [(f / "started").read_text().count("started") for f in (doomed, spared)] == [1, 6]
-    assert not list(spared.glob("backtest-stages-*"))
+    assert not list(spared.glob("backtest-of-*/*"))
 
 
 @pytest.mark.programs
@@ -140,7 +140,7 @@ def test_an_interrupted_run_ends_its_review_on_the_worker(shop, cluster, tmp_pat
         wait_until((folder / "started").exists)
         running.send_signal(end)
         assert running.wait(30) == code
-        wait_until(lambda: not list(folder.glob("backtest-stages-*")))
+        wait_until(lambda: not list(folder.glob("backtest-of-*/*")))
     finally:
         (folder / "hold").unlink()
 
@@ -176,7 +176,7 @@ def test_a_worker_needs_and_gets_neither_the_clone_nor_the_answers(shop, cluster
 @pytest.mark.programs
 def test_reviews_on_one_worker_cannot_see_each_other(shop, cluster, tmp_path):
     folder = tmp_path / "worker"
-    script = f"sleep 1; ls -d {folder}/backtest-stages-*/*/ >&2; sleep 1; echo No issues found."
+    script = f"sleep 1; ls -d {folder}/backtest-of-*/*/*/ >&2; sleep 1; echo No issues found."
     shop.configure(reviewers={"look": {"kind": "command", "run": f"sh -c '{script}'"}})
     cluster.add_workers(folder, threads=2)
     for case in shop.json("run", "--scheduler", cluster.address)["cases"]:

@@ -3,11 +3,15 @@
 import os
 import shlex
 import shutil
+import subprocess
+import tempfile
 
 import pytest
 
 from agents import CLEAN, add_bug, only_trial
 from helpers import Repo, Site, write
+from review_backtest.staging.area import staging_area
+from review_backtest.staging.sandbox import Sandbox
 
 needs_bubblewrap = pytest.mark.programs
 
@@ -79,6 +83,36 @@ def test_the_stages_of_other_reviews_are_hidden(site, tmp_path):
     for trial in site.json("run", "--trials", 2, "--jobs", 2)["cases"][0]["trials"]:
         printed = site.read(f"{trial['review']}/transcript.txt").splitlines()
         assert len({line for line in printed if line.startswith("/")}) == 1
+
+
+@needs_bubblewrap
+def test_other_runs_may_end_and_start_while_a_review_begins(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with staging_area() as area:
+        write(stage := area / "stage", {"own.txt": "MARKER"})
+        with staging_area() as ended:
+            argv = Sandbox(wanted=True).wrap(["grep", "-rl", "MARKER", str(tmp_path)], stage, stage)
+        with staging_area() as later:
+            write(later, {"fix.txt": "MARKER"})
+            done = subprocess.run(argv, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [str(stage / "own.txt")]
+    assert not ended.exists()
+
+
+@pytest.mark.parametrize("fault", ["link", "open"])
+def test_stages_are_built_only_in_a_private_folder(site, tmp_path, monkeypatch, fault):
+    add_bug(site)
+    site.configure(reviewers={"quiet": {"kind": "command", "run": f"echo {CLEAN}"}})
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    folder = temporary / f"backtest-of-{os.getuid()}"
+    if fault == "link":
+        folder.symlink_to(tempfile.mkdtemp(dir=tmp_path))
+    else:
+        folder.mkdir()
+        folder.chmod(0o777)
+    output = site.cli("run", code=2).output
+    assert str(folder) in output and "TMPDIR" in output
 
 
 @needs_bubblewrap

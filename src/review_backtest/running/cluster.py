@@ -92,37 +92,13 @@ class RemoteWorkbench:
         self._sealed = {}
 
 
-class _SharedArea:
-    """One area for a worker's tasks under way. The sandbox cannot hide one that is made later."""
-
-    def __init__(self) -> None:
-        self._lock, self._stack, self._holders = threading.Lock(), contextlib.ExitStack(), 0
-
-    @contextlib.contextmanager
-    def held(self) -> Iterator[Path]:
-        with self._lock:
-            if not self._holders:
-                self._folder = self._stack.enter_context(staging_area())
-            self._holders += 1
-        try:
-            yield self._folder
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._stack.close()
-
-
-_AREA = _SharedArea()
-
-
 def _review(order: Order, sealed: Mapping[str, ReviewerFile]) -> Attempt:
     def unpack(git_dir: Path) -> None:
         create_repository(git_dir, order.change.commit, bare=False)
         write_files(git_dir, sealed)
 
     with (
-        _AREA.held() as area,
+        staging_area() as area,
         contextlib.closing(Workbench(order, area, unpack)) as bench,
         _ending_if_cancelled(),
     ):

@@ -1,13 +1,16 @@
 """The temporary folder that one run's stages live in."""
 
 import contextlib
+import os
 import re
+import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from filelock import FileLock
 
+from review_backtest.errors import BacktestError
 from review_backtest.staging.checkout import remove
 
 _PREFIX = "backtest-stages-"
@@ -15,15 +18,27 @@ _PREFIX = "backtest-stages-"
 STAGE_PATH = re.compile(rf"(?<![\w.-])(?:/[\w.@+-]+){{0,20}}/{_PREFIX}\w+/\w+/?(?:workspace/)?")
 
 
-def areas() -> list[Path]:
-    """Every run's area. A stage of a later commit holds an earlier case's fix."""
-    return list(Path(tempfile.gettempdir()).resolve().glob(f"{_PREFIX}*"))
+def areas_folder() -> Path:
+    """Where all of this user's runs have their areas.
+
+    A stage of a later commit holds an earlier case's fix. This folder is never removed, so that
+    the sandbox hides the runs that start and end during a review by hiding it alone.
+    """
+    folder = Path(tempfile.gettempdir()).resolve() / f"backtest-of-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise BacktestError(
+            f"stages would be built in {folder}, which is not a folder that only you can "
+            "change. Remove it, or set TMPDIR."
+        )
+    return folder
 
 
 @contextlib.contextmanager
 def staging_area() -> Iterator[Path]:
     _sweep()
-    area = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    area = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=areas_folder()))
     try:
         with FileLock(area / "lock", thread_local=False):
             (area / "claimed").touch()
@@ -35,8 +50,8 @@ def staging_area() -> Iterator[Path]:
 
 def _sweep() -> None:
     """Remove the areas of killed runs: those that were claimed, and that nobody holds."""
-    for area in areas():
-        with contextlib.suppress(OSError):  # another user's, or in use (a Timeout is an OSError)
+    for area in areas_folder().iterdir():
+        with contextlib.suppress(OSError):  # in use: a Timeout is an OSError
             if not area.is_symlink() and (area / "claimed").exists():
                 with FileLock(area / "lock", timeout=0):
                     remove(area)

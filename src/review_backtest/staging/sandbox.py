@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from review_backtest.errors import BacktestError
-from review_backtest.staging.area import areas
+from review_backtest.staging.area import areas_folder
 
 # A namespace of its own for processes hides /proc/PID/root, and ends them all together.
 _OPTIONS = ("--dev-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--die-with-parent")
@@ -41,7 +41,7 @@ class Sandbox:
             return list(argv)
         wrapped = [shutil.which("bwrap") or "bwrap", *_OPTIONS]
         # Deepest first: a folder inside a hidden one could not be mounted afterwards.
-        for folder in sorted({*self.hidden, *areas()}, reverse=True):
+        for folder in sorted({*self.hidden, areas_folder()}, reverse=True):
             if folder.is_dir():
                 wrapped += ["--tmpfs", str(folder)]
         for folder in filter(self.hides, _toolchains(argv[0])):

@@ -60,6 +60,12 @@ def test_a_project_with_no_run_says_what_to_do(site):
     assert (answer.status_code, "backtest run" in answer.json["error"]) == (409, True)
 
 
+def test_a_drift_check_of_a_failed_run_is_refused(site, client):
+    save_run(site.project, make_run(["error"], "2026-01-03-shop"))
+    answer = client.post("/api/regression/run")
+    assert (answer.status_code, "every trial" in answer.json["error"]) == (409, True)
+
+
 def test_a_label_changes_every_figure_and_no_record(site, client):
     record = site.read(f"backtest/results/{NEW}.json")
     assert client.get("/api/runs").json[0]["summary"]["recall"] == 0.5

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
-from review_backtest.errors import BacktestError, FileError
+from review_backtest.errors import BacktestError, FileError, IncompleteError
 from review_backtest.records import Forward, Match
 from review_backtest.running.runs import RunNotFoundError
 from review_backtest.scoring.labels import save_label
@@ -97,7 +97,7 @@ def drift_routes(library: Library) -> Blueprint:
         body = _body(DriftBody)
         try:
             return as_json(check_drift(library.project, **body.model_dump()))
-        except RunNotFoundError as error:
+        except (RunNotFoundError, IncompleteError) as error:
             abort(409, str(error))
 
     return routes

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 FLOORS ?= .tools/floors
-CORE_TESTS := $(patsubst %,tests/test_%.py,run stored models casefile reading pages server floors)
+CORE_TESTS := $(foreach name,run stored models casefile reading pages server floors,$(wildcard tests/*/test_$(name).py))
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 export PATH := $(CURDIR)/.tools/node_modules/.bin:$(CURDIR)/.tools/conda/bin:$(PATH)
 

@@ -17,14 +17,14 @@ from agreement_controls import control_reviews
 from agreement_data import CORPUS, TUNING, Review, read_corpus, read_rows
 from agreement_judge import Replay, read_answers
 from agreement_stats import gap, share, show, with_interval
-from review_backtest.records import Trial
-from review_backtest.results.outcome import settle
-from review_backtest.results.standing import apply_labels
+from review_backtest.model.records import Trial
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.offline import match_offline
+from review_backtest.scoring.outcomes import settle
 from review_backtest.scoring.scorer import Scorer
+from review_backtest.scoring.standing import apply_labels
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from itertools import cycle
 
-from review_backtest.records import Finding
-from review_backtest.source.roles import role
+from review_backtest.git.code.roles import role
+from review_backtest.model.records import Finding
 
 _MOST_FINDINGS = 200
 _STOCK = (

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from agreement_judge import Replay
 from agreement_stats import gap, often_wrong, share, show, with_interval
-from review_backtest.history.later import LaterHistory
+from review_backtest.git.later import LaterHistory
 from review_backtest.scoring.forward.candidates import Future
 from review_backtest.scoring.forward.messages import MessageIndex
 from review_backtest.scoring.forward.offline import SHORTLIST

@@ -8,9 +8,9 @@ from pathlib import Path
 import yaml
 
 from agreement_data import Review
-from review_backtest.history.clone import Clone
-from review_backtest.history.repository import History
-from review_backtest.records import CaseResult
+from review_backtest.git.clone import Clone
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult
 
 NAME = "invented"
 _START, _DAY = 1_700_000_000, 86_400

@@ -5,8 +5,8 @@ import re
 
 from pydantic import ValidationError
 
-from review_backtest.files import digest
 from review_backtest.llm.port import ModelError
+from review_backtest.support.files import digest
 
 CHARACTERS_PER_TOKEN = 4
 

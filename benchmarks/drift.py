@@ -10,7 +10,7 @@ import argparse
 import random
 from dataclasses import replace
 
-from review_backtest.analysis.drift import Drift, find_drift, observe
+from review_backtest.deciding.drift.detecting import Drift, find_drift, observe
 from simulated import Reviewer
 
 # Cases, trials, and earlier runs.

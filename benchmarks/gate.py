@@ -16,10 +16,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
-from review_backtest.analysis.comparison import compare
-from review_backtest.analysis.gate import GateResult, weigh
-from review_backtest.analysis.rules import Rule, rules_from, with_margin
-from review_backtest.analysis.sampling import Sample
+from review_backtest.deciding.compare import compare
+from review_backtest.deciding.gate.rules import Rule, rules_from, with_margin
+from review_backtest.deciding.gate.sampling import Sample
+from review_backtest.deciding.gate.verdict import GateResult, weigh
 from simulated import MIXES, Reviewer
 
 

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.checks import resolve_case
-from review_backtest.defects import UNCLASSIFIED
-from review_backtest.history.clone import Clone
-from review_backtest.history.repository import History
-from review_backtest.learning.diagnosis import Fix
-from review_backtest.learning.learnings import new_learnings
+from review_backtest.git.clone import Clone
+from review_backtest.git.repository import History
+from review_backtest.improving.learnings.diagnosis import Fix
+from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.llm.port import ModelError
-from review_backtest.records import CaseResult, ReviewerInfo, Run, Trial
-from review_backtest.workflows.reading import add_commits
+from review_backtest.model.records import CaseResult, ReviewerInfo, Run, Trial
+from review_backtest.scoring.match.defects import UNCLASSIFIED
+from review_backtest.scoring.trials import add_commits
 
 HERE = Path(__file__).parent
 ASKED = {"curl": (2, 4, 8, 11, 13), "pytest": (1, 6, 7)}  # the cases that a model is asked about

@@ -17,14 +17,15 @@ from collections import defaultdict
 from pathlib import Path
 
 import review_backtest
-from review_backtest.analysis.metrics import summarise
-from review_backtest.analysis.risk import hot_spots
-from review_backtest.files import write_atomic
-from review_backtest.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial, Usage
+from review_backtest.git.code.diffs import FileDiff, Hunk
+from review_backtest.git.code.excerpt import excerpt
+from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
 from review_backtest.reports.pages import run_page
-from review_backtest.results.outcome import settle
-from review_backtest.source.diffs import FileDiff, Hunk
-from review_backtest.source.excerpt import excerpt
+from review_backtest.runs.hot_spots import hot_spots
+from review_backtest.runs.metrics import summarise
+from review_backtest.scoring.outcomes import settle
+from review_backtest.support.files import write_atomic
+from review_backtest.support.usage import Usage
 
 PACKAGE = Path(review_backtest.__file__).parent
 

@@ -11,9 +11,9 @@ import random
 from fractions import Fraction
 from itertools import product
 
-from review_backtest.analysis.comparison import ALPHA
-from review_backtest.analysis.power import HitRates, smallest_drop
-from review_backtest.analysis.significance import RECALL_ALPHA, hits_fell, sign_flip
+from review_backtest.deciding.compare import ALPHA
+from review_backtest.deciding.power import HitRates, smallest_drop
+from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, sign_flip
 from simulated import MIXES
 
 SHAPES = ((20, 3), (40, 1), (40, 3), (100, 2))  # cases and trials

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from review_backtest.history.demo_repo import build_history
+from review_backtest.git.demo_repo import build_history
 
 BACKTEST = str(Path(sys.executable).with_name("backtest"))
 FINDINGS = """\

@@ -18,8 +18,8 @@ import yaml
 
 from agreement import score_reviews
 from agreement_data import CORPUS, read_project
-from review_backtest.history.repository import History
-from review_backtest.project import Project
+from review_backtest.git.repository import History
+from review_backtest.project.folders import Project
 
 BACKTEST = Path(sys.executable).with_name("backtest")
 REVIEWER = "thorough"

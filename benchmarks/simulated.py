@@ -5,8 +5,9 @@ import random
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from review_backtest.analysis.metrics import summarise
-from review_backtest.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial, Usage
+from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.runs.metrics import summarise
+from review_backtest.support.usage import Usage
 
 KNOWN_BUG = ScoredFinding(text="the known bug", match="same")
 OTHERS = [ScoredFinding(text="another", forward=each) for each in ("unvalidated", "validated")]

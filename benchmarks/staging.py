@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 
 from review_backtest.cases.casefile import read_cases
-from review_backtest.config import Limits
-from review_backtest.history.clone import Clone
-from review_backtest.history.repository import History
+from review_backtest.git.clone import Clone
+from review_backtest.git.repository import History
+from review_backtest.project.config import Limits
 from review_backtest.running.worker import ReviewJob, ReviewWorker
 from review_backtest.staging.area import staging_area
 from review_backtest.staging.sandbox import Sandbox

@@ -29,11 +29,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from agreement_judge import Replay, read_answers
-from review_backtest.history.clone import Clone
-from review_backtest.history.repository import History
-from review_backtest.mining.advice import advise
-from review_backtest.tracing.evidence import gather
-from review_backtest.tracing.ranking import NONE, SURE, WEIGHTS, chances, trace
+from review_backtest.cases.mining.advice import advise
+from review_backtest.cases.tracing.evidence import gather
+from review_backtest.cases.tracing.ranking import NONE, SURE, WEIGHTS, chances, trace
+from review_backtest.git.clone import Clone
+from review_backtest.git.repository import History
 
 CULPRITS = Path(__file__).parent / "culprits"
 BACKTEST = Path(sys.executable).with_name("backtest")

@@ -18,15 +18,15 @@ from pathlib import Path
 from agreement_data import read_corpus
 from agreement_judge import Replay, read_answers
 from agreement_stats import share, show, with_interval
-from review_backtest.errors import GitError
-from review_backtest.files import digest
-from review_backtest.history.clone import Clone
-from review_backtest.history.relocation import place_in
-from review_backtest.history.repository import History
+from review_backtest.git.clone import Clone
+from review_backtest.git.relocation import place_in
+from review_backtest.git.repository import History
 from review_backtest.llm.port import ModelError
-from review_backtest.records import Finding
+from review_backtest.model.records import Finding
 from review_backtest.scoring.truth.evidence import replaced_code
 from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, Verifier
+from review_backtest.support.errors import GitError
+from review_backtest.support.files import digest
 
 TRUTH_LABELLED = ("vite", "tokio")
 ANSWERED = ("netty", "prometheus", "svelte")  # in data/truth-answers.json

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 
 from review_backtest.cases.casefile import read_cases
 from review_backtest.cli.app import main
-from review_backtest.history.repository import History
-from review_backtest.project import Project
+from review_backtest.git.repository import History
+from review_backtest.project.folders import Project
 
 SAMPLES = Path(__file__).parent / "samples"
 BACKTEST = str(Path(sys.executable).with_name("backtest"))

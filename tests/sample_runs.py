@@ -2,10 +2,17 @@
 
 from html.parser import HTMLParser
 
-from review_backtest.analysis.metrics import summarise
-from review_backtest.files import write_atomic
-from review_backtest.records import CaseResult, HotSpot, ReviewerInfo, Run, ScoredFinding, Trial
-from review_backtest.results.outcome import settle
+from review_backtest.model.records import (
+    CaseResult,
+    HotSpot,
+    ReviewerInfo,
+    Run,
+    ScoredFinding,
+    Trial,
+)
+from review_backtest.runs.metrics import summarise
+from review_backtest.scoring.outcomes import settle
+from review_backtest.support.files import write_atomic
 from scored import Shop, close_handle, finding
 
 BUG = """\

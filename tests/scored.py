@@ -5,12 +5,12 @@ import shlex
 import sys
 from pathlib import Path
 
-from review_backtest.records import CaseResult, ScoredFinding, Sibling, Trial
-from review_backtest.results.outcome import settle
-from review_backtest.results.standing import apply_labels
+from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.labels import Labels
+from review_backtest.scoring.outcomes import settle
 from review_backtest.scoring.scorer import Scorer
+from review_backtest.scoring.standing import apply_labels
 
 PROGRAM = Path(__file__).with_name("judge_program.py")
 JUDGE = {"kind": "command", "run": shlex.join([sys.executable, str(PROGRAM)])}

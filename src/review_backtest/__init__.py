@@ -8,11 +8,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from review_backtest.errors import BacktestError, ReviewError
-    from review_backtest.records import Run, Usage
+    from review_backtest.api import compare, load_run, run
+    from review_backtest.model.records import Run
     from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
     from review_backtest.staging.stage import Stage
-    from review_backtest.workflows.api import compare, load_run, run
+    from review_backtest.support.errors import BacktestError, ReviewError
+    from review_backtest.support.usage import Usage
 
 __all__ = [
     "BacktestError",
@@ -29,11 +30,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "errors": ("BacktestError", "ReviewError"),
-    "records": ("Run", "Usage"),
+    "support.errors": ("BacktestError", "ReviewError"),
+    "model.records": ("Run",),
+    "support.usage": ("Usage",),
     "reviewers.protocol": ("Review", "Reviewer", "ReviewerOptions"),
     "staging.stage": ("Stage",),
-    "workflows.api": ("compare", "load_run", "run"),
+    "api": ("compare", "load_run", "run"),
 }
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from review_backtest.entries import Entry, read_entries
-from review_backtest.errors import FileError
-from review_backtest.identity import CaseId
+from review_backtest.model.identity import CaseId
+from review_backtest.project.entries import Entry, read_entries
+from review_backtest.support.errors import FileError
 
 T = TypeVar("T")
 Kind = Literal["bug", "clean"]

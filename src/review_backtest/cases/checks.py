@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from review_backtest.cases.casefile import Case
 from review_backtest.cases.presenting import as_presented
-from review_backtest.errors import GitError
-from review_backtest.history.repository import History
-from review_backtest.identity import CaseId, Change, same_commit
+from review_backtest.git.repository import History
+from review_backtest.model.identity import CaseId, Change, same_commit
+from review_backtest.support.errors import GitError
 
 
 @dataclass(frozen=True)

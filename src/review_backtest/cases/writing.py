@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from review_backtest.cases.casefile import FIELDS, Case, read_cases
-from review_backtest.entries import edit_entry, format_entry
-from review_backtest.files import append_text, locked
+from review_backtest.project.entries import edit_entry, format_entry
+from review_backtest.support.files import append_text, locked
 
 HEADER = "# Test cases\n\n"
 HASH_DIGITS = 12

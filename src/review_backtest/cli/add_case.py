@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from review_backtest.cases.adding import CaseEditor
 from review_backtest.cases.casefile import Case, Status
+from review_backtest.cases.mining.describing import NO_FAULT, weakness
+from review_backtest.cases.mining.fixes import plain_perspectives
 from review_backtest.cli.asking import (
     ask,
     forge_option,
@@ -19,12 +22,9 @@ from review_backtest.cli.asking import (
     wants_judge,
 )
 from review_backtest.cli.common import current_project, say
-from review_backtest.files import shown
-from review_backtest.identity import Change
-from review_backtest.mining.describing import NO_FAULT, weakness
-from review_backtest.mining.fixes import plain_perspectives
-from review_backtest.workflows.add_case import CaseEditor
-from review_backtest.workflows.judging import needed_judge
+from review_backtest.model.identity import Change
+from review_backtest.scoring.judge_choice import needed_judge
+from review_backtest.support.files import shown
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

@@ -85,8 +85,8 @@ class App(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from review_backtest import errors
-        from review_backtest.markdown import printable
+        from review_backtest.support import errors
+        from review_backtest.support.markdown import printable
 
         try:
             return super().invoke(ctx)

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 import click
 
+from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.cli.common import say
-from review_backtest.errors import BacktestError
-from review_backtest.markdown import one_line, printable
-from review_backtest.project import Project
-from review_backtest.records import JudgeUse
-from review_backtest.tracing.ranking import Culprit
-from review_backtest.workflows.judging import ADD_A_JUDGE, default_judge
+from review_backtest.model.records import JudgeUse
+from review_backtest.project.folders import Project
+from review_backtest.scoring.judge_choice import ADD_A_JUDGE, default_judge
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.markdown import one_line, printable
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ import click
 
 from review_backtest.cli.common import json_option, print_json, say
 from review_backtest.cli.reviewing import reviewer_option, with_evaluator
-from review_backtest.errors import EXIT_INCOMPLETE
-from review_backtest.workflows.bisect import bisect
-from review_backtest.workflows.evaluator import Evaluator
+from review_backtest.deciding.bisect import bisect
+from review_backtest.runs.evaluator import Evaluator
+from review_backtest.support.errors import EXIT_INCOMPLETE
 
 
 @click.command("bisect")

@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING
 
 import click
 
-from review_backtest.analysis.upkeep import VERSIONS
 from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import CheckedCase
 from review_backtest.cases.writing import edit_case
 from review_backtest.cli.asking import agrees, say_judge_use
 from review_backtest.cli.common import current_project, json_option, print_json, say, start_folder
 from review_backtest.cli.listing import case_json, print_cases
-from review_backtest.errors import EXIT_NO
-from review_backtest.files import shown
-from review_backtest.project import Project
-from review_backtest.workflows.judging import needed_judge
-from review_backtest.workflows.upkeep import (
+from review_backtest.deciding.saturated_cases import VERSIONS
+from review_backtest.deciding.suite_health import (
     check_suite,
-    export_register,
     propose_accounts,
     too_easy,
     weak_descriptions,
 )
+from review_backtest.project.folders import Project
+from review_backtest.reports.register import export_register
+from review_backtest.scoring.judge_choice import needed_judge
+from review_backtest.support.errors import EXIT_NO
+from review_backtest.support.files import shown
 
 if TYPE_CHECKING:
-    from review_backtest.mining.account import Account
+    from review_backtest.cases.mining.account import Account
 
 EXAMPLES = """\b
 Examples:

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from pydantic_core import to_json
 
-from review_backtest.markdown import one_line, printable
-from review_backtest.project import Project
+from review_backtest.project.folders import Project
+from review_backtest.support.markdown import one_line, printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

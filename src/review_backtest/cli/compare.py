@@ -6,9 +6,6 @@ from collections.abc import Sequence
 
 import click
 
-from review_backtest.analysis.comparison import CaseChange, MeasureChange, compare
-from review_backtest.analysis.explaining import margin_sentence
-from review_backtest.analysis.measures import show
 from review_backtest.cli.common import (
     current_project,
     json_option,
@@ -17,12 +14,15 @@ from review_backtest.cli.common import (
     say,
     start_folder,
 )
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
+from review_backtest.deciding.compare import CaseChange, MeasureChange, compare
+from review_backtest.deciding.gate.explaining import margin_sentence
+from review_backtest.deciding.measures import show
 from review_backtest.reports.decisions import caught, recall_change, why_no_verdict
-from review_backtest.results.runs import find_run
-from review_backtest.workflows.publish import publish_comparison
-from review_backtest.workflows.rescoring import Rescorer
+from review_backtest.reports.publish import publish_comparison
+from review_backtest.runs.rescoring import Rescorer
+from review_backtest.runs.saved import find_run
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 
 def a_number(

@@ -6,8 +6,8 @@ import click
 
 from review_backtest.cli import run
 from review_backtest.cli.common import json_option, say, start_folder
-from review_backtest.files import shown
-from review_backtest.workflows.starting import create_demo
+from review_backtest.cli.starting import create_demo
+from review_backtest.support.files import shown
 
 
 @click.command("demo")

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from review_backtest.cli.common import current_project, say, start_folder
-from review_backtest.files import shown, write_atomic
+from review_backtest.model.rows import Per, columns, rows_of
+from review_backtest.project.templating import plural
 from review_backtest.reports.tables import as_csv, as_json_lines
-from review_backtest.results.runs import find_run, latest_run
-from review_backtest.rows import Per, columns, rows_of
-from review_backtest.templating import plural
+from review_backtest.runs.saved import find_run, latest_run
+from review_backtest.support.files import shown, write_atomic
 
 
 @click.command("export")

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from review_backtest.analysis.gate import GateResult
-from review_backtest.analysis.rules import with_margin
+from review_backtest.cases.suite import load_suite
 from review_backtest.cli.common import json_option, print_json, print_table, say, start_folder
 from review_backtest.cli.compare import margin_option, show_transitions
 from review_backtest.cli.reviewing import (
@@ -15,15 +14,16 @@ from review_backtest.cli.reviewing import (
     trials_option,
     with_evaluator,
 )
-from review_backtest.errors import EXIT_INCOMPLETE, EXIT_NO
-from review_backtest.files import read_text, shown, write_atomic
-from review_backtest.markdown import one_line
+from review_backtest.deciding.gate import gating as workflow
+from review_backtest.deciding.gate.rules import with_margin
+from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.project.templating import dollars, plural
 from review_backtest.reports.decisions import findings_of, reviews_used, spending
-from review_backtest.results.runs import find_run
-from review_backtest.templating import dollars, plural
-from review_backtest.workflows import gate as workflow
-from review_backtest.workflows.evaluator import Evaluator
-from review_backtest.workflows.suite import load_suite
+from review_backtest.runs.evaluator import Evaluator
+from review_backtest.runs.saved import find_run
+from review_backtest.support.errors import EXIT_INCOMPLETE, EXIT_NO
+from review_backtest.support.files import read_text, shown, write_atomic
+from review_backtest.support.markdown import one_line
 
 
 @click.command("gate")

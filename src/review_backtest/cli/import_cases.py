@@ -4,13 +4,13 @@ from functools import partial
 
 import click
 
-from review_backtest.cases.bug_list import Listed
+from review_backtest.cases.importing.bug_list import Listed
+from review_backtest.cases.importing.importer import import_cases
 from review_backtest.cli.asking import forge_option, judge_option, say_judge_use, wants_judge
 from review_backtest.cli.common import current_project, json_option, print_json, say, typed_path
 from review_backtest.cli.listing import case_json, print_added
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
-from review_backtest.workflows.import_cases import import_cases
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 EXAMPLES = """\b
 Examples:

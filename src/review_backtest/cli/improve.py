@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from review_backtest.analysis.improvement import Group, Improvement
+from review_backtest.cases.suite import load_suite
 from review_backtest.cli.common import json_option, print_json, print_table, say
 from review_backtest.cli.reviewing import (
     dry_run_option,
@@ -14,18 +14,18 @@ from review_backtest.cli.reviewing import (
     trials_option,
     with_evaluator,
 )
-from review_backtest.errors import EXIT_INCOMPLETE
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
-from review_backtest.project import Project
-from review_backtest.reports.wording import case_list, span
-from review_backtest.running.snapshot import take_snapshot
-from review_backtest.templating import dollars, percent, plural
-from review_backtest.workflows.evaluator import Evaluator
-from review_backtest.workflows.improve import Improver
-from review_backtest.workflows.judging import ADD_A_JUDGE
-from review_backtest.workflows.patching import hand_over
-from review_backtest.workflows.suite import load_suite
+from review_backtest.improving.patching import hand_over
+from review_backtest.improving.record import Group, Improvement
+from review_backtest.improving.search import Improver
+from review_backtest.project.folders import Project
+from review_backtest.project.templating import case_list, dollars, percent, plural
+from review_backtest.reports.wording import span
+from review_backtest.reviewers.snapshot import take_snapshot
+from review_backtest.runs.evaluator import Evaluator
+from review_backtest.scoring.judge_choice import ADD_A_JUDGE
+from review_backtest.support.errors import EXIT_INCOMPLETE
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 
 @click.command("improve")

@@ -3,10 +3,10 @@
 import click
 
 from review_backtest.cli.common import say, start_folder, typed_path
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
-from review_backtest.project import Project
-from review_backtest.workflows.starting import init_project, is_url
+from review_backtest.cli.starting import init_project, is_url
+from review_backtest.project.folders import Project
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 
 @click.command("init")

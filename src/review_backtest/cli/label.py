@@ -8,17 +8,13 @@ import click
 
 from review_backtest.cli.asking import NoAnswerError
 from review_backtest.cli.common import current_project, print_table, say, start_folder
-from review_backtest.files import shown
-from review_backtest.history.repository import History
-from review_backtest.markdown import one_line
-from review_backtest.project import Project
-from review_backtest.records import CaseResult, Run
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.verdicts import Forward, Match, Truth
+from review_backtest.project.folders import Project
+from review_backtest.project.templating import plural
 from review_backtest.reports import wording
-from review_backtest.results.runs import find_run
-from review_backtest.scoring.labels import remove_labels, save_label
-from review_backtest.templating import plural
-from review_backtest.verdicts import Forward, Match, Truth
-from review_backtest.workflows.labelling import (
+from review_backtest.runs.labelling import (
     OpenQuestion,
     audit_sample,
     case_in,
@@ -29,6 +25,10 @@ from review_backtest.workflows.labelling import (
     subject_of,
     unsure_verdicts,
 )
+from review_backtest.runs.saved import find_run
+from review_backtest.scoring.labels import remove_labels, save_label
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 
 @click.command("label")

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from review_backtest.cases.casefile import Case
 from review_backtest.cli.common import print_table, say
-from review_backtest.files import shown
-from review_backtest.project import Project
+from review_backtest.project.folders import Project
+from review_backtest.support.files import shown
 
 
 def case_json(case: Case) -> dict[str, object]:

@@ -3,12 +3,12 @@
 import click
 from click.core import ParameterSource
 
+from review_backtest.cases.mining.miner import MineOptions, mine_cases
+from review_backtest.cases.mining.search import most_judge_calls
 from review_backtest.cli.asking import forge_option, judge_option, say_judge_use, wants_judge
 from review_backtest.cli.common import current_project, json_option, print_json, say
 from review_backtest.cli.drafts import review_drafts
 from review_backtest.cli.listing import case_json, print_added
-from review_backtest.mining.search import most_judge_calls
-from review_backtest.workflows.mine import MineOptions, mine_cases
 
 EXAMPLES = """\b
 Examples:

@@ -10,10 +10,10 @@ from review_backtest.cli.common import (
     say,
     typed_path,
 )
-from review_backtest.markdown import one_line
-from review_backtest.records import Finding
-from review_backtest.templating import plural
-from review_backtest.workflows.parsing import parse_file
+from review_backtest.model.records import Finding
+from review_backtest.project.templating import plural
+from review_backtest.scoring.parsing import parse_file
+from review_backtest.support.markdown import one_line
 
 _INTERNAL = ("prose", "judge_failed")
 

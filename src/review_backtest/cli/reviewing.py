@@ -12,12 +12,12 @@ from typing import Any
 import click
 
 from review_backtest.cli.common import current_project, print_json, say
-from review_backtest.markdown import one_line
+from review_backtest.project.templating import dollars, plural
 from review_backtest.reports.wording import duration
 from review_backtest.running.scheduler import RunOptions
-from review_backtest.templating import dollars, plural
-from review_backtest.workflows.evaluator import Evaluator, Plan
-from review_backtest.workflows.judging import ADD_A_JUDGE, JudgeOptions
+from review_backtest.runs.evaluator import Evaluator, Plan
+from review_backtest.scoring.judge_choice import ADD_A_JUDGE, JudgeOptions
+from review_backtest.support.markdown import one_line
 
 POSITIVE = click.IntRange(min=1)
 MAX_TRIALS = 100

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from review_backtest.analysis.comparison import rank
+from review_backtest.api import backtest
 from review_backtest.cli.common import json_option, print_json, say
 from review_backtest.cli.reviewing import (
     POSITIVE,
@@ -14,18 +14,19 @@ from review_backtest.cli.reviewing import (
     with_evaluator,
 )
 from review_backtest.cli.summary import show_problems, show_ranking, show_run
-from review_backtest.errors import EXIT_INCOMPLETE
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
-from review_backtest.project import Project
-from review_backtest.records import Run
+from review_backtest.deciding.compare import rank
+from review_backtest.model.records import Run
+from review_backtest.project.folders import Project
+from review_backtest.project.templating import dollars, plural
+from review_backtest.reports.publish import publish_ranking
 from review_backtest.reports.wording import duration
-from review_backtest.results.runs import latest_run
-from review_backtest.running.snapshot import take_snapshot
-from review_backtest.templating import dollars, plural
-from review_backtest.workflows.backtest import backtest, choose_cases, try_one_first
-from review_backtest.workflows.evaluator import Evaluator
-from review_backtest.workflows.publish import publish_ranking
+from review_backtest.reviewers.snapshot import take_snapshot
+from review_backtest.runs.evaluator import Evaluator
+from review_backtest.runs.saved import latest_run
+from review_backtest.runs.selecting import choose_cases, try_one_first
+from review_backtest.support.errors import EXIT_INCOMPLETE
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 _NOT_ESTIMATED = (
     "Not in the estimate: checking the verified defects on the default branch, which takes one "

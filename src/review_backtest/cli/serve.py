@@ -5,8 +5,8 @@ from importlib.util import find_spec
 import click
 
 from review_backtest.cli.common import current_project, say
-from review_backtest.errors import BacktestError
-from review_backtest.files import shown
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.files import shown
 
 
 @click.command("serve")

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from review_backtest.analysis.comparison import Standing
-from review_backtest.analysis.measures import MEASURES, show
+from review_backtest.api import PublishedRun
 from review_backtest.cli.common import print_table, say
-from review_backtest.files import shown
-from review_backtest.markdown import one_line
-from review_backtest.project import Project
-from review_backtest.records import CaseResult, Run
+from review_backtest.deciding.compare import Standing
+from review_backtest.deciding.measures import MEASURES, show
+from review_backtest.model.records import CaseResult, Run
+from review_backtest.project.folders import Project
+from review_backtest.project.templating import case_list, dollars, percent, plural
 from review_backtest.reports import wording
-from review_backtest.templating import dollars, percent, plural
-from review_backtest.workflows.backtest import PublishedRun
-from review_backtest.workflows.judging import ADD_A_JUDGE
+from review_backtest.scoring.judge_choice import ADD_A_JUDGE
+from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 MOST_ROWS = 40
 
@@ -92,7 +92,7 @@ def show_problems(run: Run) -> None:
             causes.setdefault(text, []).append(case.number)
     for text, numbers in sorted(causes.items(), key=lambda item: item[0][0])[:MOST_ROWS]:
         level, _, cause = text.partition(": ")
-        say(f"{level}: {wording.case_list(numbers)}: {one_line(cause)}", err=True)
+        say(f"{level}: {case_list(numbers)}: {one_line(cause)}", err=True)
     for warning in run.warnings:
         say(f"Warning: {one_line(warning)}", err=True)
 
@@ -129,9 +129,9 @@ def _figures(run: Run) -> list[tuple[str, str]]:
         groups = (f"{percent(g.recall)} on {g.cases} {g.name}" for g in (s.seen, s.unseen))
         lines.append(("Seen", f"the reviewer's files give cases away: {', '.join(groups)}"))
     if cut := [case.number for case in run.cases if case.entries_cut]:
-        lines.append(("Cut", f"knowledge-base entries that name {wording.case_list(cut)}"))
+        lines.append(("Cut", f"knowledge-base entries that name {case_list(cut)}"))
     if run.trials > 1:
-        flaky = wording.case_list(s.flaky_cases) if s.flaky_cases else "none"
+        flaky = case_list(s.flaky_cases) if s.flaky_cases else "none"
         shares = f"pass@{run.trials} {percent(s.pass_at_k)}, "
         shares += f"reliable@{run.trials} {percent(s.reliable_at_k)}"
         lines.append(("Trials", f"{shares}; flaky: {flaky}"))

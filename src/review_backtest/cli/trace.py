@@ -2,9 +2,9 @@
 
 import click
 
+from review_backtest.cases.tracing.tracer import trace_fixes
 from review_backtest.cli.asking import show_candidates
 from review_backtest.cli.common import current_project, json_option, print_json, say
-from review_backtest.workflows.trace import trace_fixes
 
 EXAMPLES = """\b
 Examples:

@@ -6,8 +6,8 @@ from typing import Any
 
 import anthropic
 
-from review_backtest.config import ModelConfig
 from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, priced, unfinished
+from review_backtest.project.config import ModelConfig
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
 

@@ -5,9 +5,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
-from review_backtest.config import ModelConfig
-from review_backtest.errors import BacktestError
 from review_backtest.llm.port import Backend
+from review_backtest.project.config import ModelConfig
+from review_backtest.support.errors import BacktestError
 
 
 def check_backend(config: ModelConfig) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.config import ModelConfig
 from review_backtest.llm.claude_settings import read_claude_settings
 from review_backtest.llm.events import claude_failure, claude_usage, json_lines
 from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt
 from review_backtest.llm.program import call, empty_folder, where_the_code_is, written
+from review_backtest.project.config import ModelConfig
 
 # Else an `@path` in the material would attach that file.
 _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1"}

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from review_backtest.errors import FileError
-from review_backtest.files import read_text
+from review_backtest.support.errors import FileError
+from review_backtest.support.files import read_text
 
 _COMMANDS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 _LOGIN_KEYS = (*_COMMANDS, "proxyAuthHelper", "forceLoginMethod", "forceLoginOrgUUID")

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.config import ModelConfig
 from review_backtest.llm.codex_events import CodexSession
 from review_backtest.llm.port import Answer, ModelError, Prompt, priced
 from review_backtest.llm.program import call, empty_folder, where_the_code_is, written
 from review_backtest.llm.prompts import strict_schema
+from review_backtest.project.config import ModelConfig
 
 _FEATURES_OFF = (
     *("apps", "goals", "hooks", "image_generation", "memories", "multi_agent", "plugins"),

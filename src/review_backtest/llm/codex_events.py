@@ -1,8 +1,8 @@
 """Reading what `codex exec --json` printed."""
 
 from review_backtest.llm.events import Event, json_lines
-from review_backtest.markdown import one_line
-from review_backtest.processes import Finished
+from review_backtest.support.markdown import one_line
+from review_backtest.support.processes import Finished
 
 _SANDBOX_ADVICE = (
     "If its own sandbox cannot start, install bubblewrap and allow user namespaces; on "

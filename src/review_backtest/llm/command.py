@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest import processes
-from review_backtest.config import ModelConfig
 from review_backtest.llm.events import claude_usage, json_lines
 from review_backtest.llm.port import Answer, ModelError, Prompt
 from review_backtest.llm.prompts import schema_in_words
+from review_backtest.project.config import ModelConfig
+from review_backtest.support import processes
 
 
 class Client:

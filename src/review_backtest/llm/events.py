@@ -7,8 +7,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from review_backtest.errors import AllowanceError, CredentialsError, RateLimitError, ReviewError
-from review_backtest.records import Usage
+from review_backtest.support.errors import (
+    AllowanceError,
+    CredentialsError,
+    RateLimitError,
+    ReviewError,
+)
+from review_backtest.support.usage import Usage
 
 Event = dict[str, Any]
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.config import ModelConfig
 from review_backtest.llm.gemini_events import GeminiSession
 from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt
 from review_backtest.llm.program import call, empty_folder, where_the_code_is, written
 from review_backtest.llm.prompts import schema_in_words
+from review_backtest.project.config import ModelConfig
 
 _READING = ("read_file", "grep_search", "glob", "list_directory")
 _SETTINGS = {

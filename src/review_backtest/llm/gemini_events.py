@@ -1,11 +1,11 @@
 """Reading what `gemini --output-format=stream-json` printed."""
 
-from review_backtest.config import Prices
 from review_backtest.llm.events import Event, json_lines
 from review_backtest.llm.port import priced
-from review_backtest.markdown import one_line
-from review_backtest.processes import Finished
-from review_backtest.records import Usage
+from review_backtest.project.config import Prices
+from review_backtest.support.markdown import one_line
+from review_backtest.support.processes import Finished
+from review_backtest.support.usage import Usage
 
 # It exits with the HTTP status, of which a byte is left, or with 41 without a login.
 _EXIT_STATUS = {status % 256: status for status in (401, 403, 429, 503)} | {41: 401}

@@ -12,13 +12,13 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.commandline import scripts
-from review_backtest.config import ModelConfig
-from review_backtest.files import digest, write_atomic
 from review_backtest.llm.backends import check_backend, open_backend
 from review_backtest.llm.port import Backend, ModelError, Prompt
-from review_backtest.markdown import one_line
-from review_backtest.records import JudgeUse
+from review_backtest.model.records import JudgeUse
+from review_backtest.project.config import ModelConfig
+from review_backtest.support.commandline import scripts
+from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.markdown import one_line
 
 T = TypeVar("T", bound=BaseModel)
 Tree = Callable[[], AbstractContextManager[Path]]

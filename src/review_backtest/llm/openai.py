@@ -7,9 +7,9 @@ from typing import Any
 
 import openai
 
-from review_backtest.config import ModelConfig
 from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, priced, unfinished
 from review_backtest.llm.prompts import strict_schema
+from review_backtest.project.config import ModelConfig
 
 DEFAULT_MODEL = "gpt-5.5"
 

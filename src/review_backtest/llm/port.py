@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from review_backtest.config import ModelConfig, Prices
-from review_backtest.errors import CredentialsError
 from review_backtest.llm.events import provider_error
-from review_backtest.records import Usage
+from review_backtest.project.config import ModelConfig, Prices
+from review_backtest.support.errors import CredentialsError
+from review_backtest.support.usage import Usage
 
 RETRIES = 3  # after a rate limit, a server error or a time-out
 

@@ -5,9 +5,9 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from review_backtest import processes
-from review_backtest.config import ModelConfig
 from review_backtest.llm.port import ModelError
+from review_backtest.project.config import ModelConfig
+from review_backtest.support import processes
 
 
 @contextlib.contextmanager

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from review_backtest.records import CaseResult
-from review_backtest.source.diffs import FileDiff, Hunk, parse_diff
+from review_backtest.git.code.diffs import FileDiff, Hunk, parse_diff
+from review_backtest.model.records import CaseResult
 
 Line = tuple[str, int, int]  # a path, a hunk's place in that file, and a line's in that hunk
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from review_backtest.history.repository import History
+from review_backtest.git.repository import History
 from review_backtest.reports.evidence import case_evidence
 from review_backtest.reports.links import Links
 from review_backtest.reports.rows import Row

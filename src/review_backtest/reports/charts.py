@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from review_backtest.analysis.metrics import by_perspective
-from review_backtest.analysis.risk import by_pattern
-from review_backtest.history.repository import History
-from review_backtest.records import HotSpot, Recall, Run
+from review_backtest.git.repository import History
+from review_backtest.model.records import HotSpot, Recall, Run
+from review_backtest.runs.hot_spots import by_pattern
+from review_backtest.runs.metrics import by_perspective
 
 _LEAST_CLASSIFIED = 1 / 3
 

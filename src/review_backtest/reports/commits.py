@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from review_backtest.errors import GitError
-from review_backtest.history.repository import History
-from review_backtest.records import ScoredFinding
+from review_backtest.git.code.excerpt import excerpt
+from review_backtest.git.repository import History
+from review_backtest.model.records import ScoredFinding
 from review_backtest.reports.diffs import ShownDiff, show_diff
-from review_backtest.source.excerpt import excerpt
+from review_backtest.support.errors import GitError
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from review_backtest.analysis.checks import CaseBehindCheck
-from review_backtest.analysis.comparison import FEWEST_MOVED, Comparison
-from review_backtest.analysis.explaining import margin_sentence
-from review_backtest.analysis.gate import GateResult, GateSide
-from review_backtest.records import Outcome
-from review_backtest.templating import dollars, percent, plural, render
+from review_backtest.deciding.compare import FEWEST_MOVED, Comparison
+from review_backtest.deciding.gate.checks import CaseBehindCheck
+from review_backtest.deciding.gate.explaining import margin_sentence
+from review_backtest.deciding.gate.verdict import GateResult, GateSide
+from review_backtest.model.records import Outcome
+from review_backtest.project.templating import dollars, percent, plural, render
 
 _CASES_IN_TEXT = 3
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

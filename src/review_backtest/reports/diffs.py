@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from markupsafe import Markup
 
-from review_backtest.markdown import printable
-from review_backtest.records import ScoredFinding
+from review_backtest.git.code.diffs import FileDiff, Hunk, parse_diff
+from review_backtest.model.records import ScoredFinding
 from review_backtest.reports.buglines import Line
 from review_backtest.reports.highlight import highlight
-from review_backtest.source.diffs import FileDiff, Hunk, parse_diff
+from review_backtest.support.markdown import printable
 
 _TAGS = {"+": "ins", "-": "del", " ": "span"}
 _HEADING = Markup('<span class="hunk{}">@@ {}</span>')

@@ -6,12 +6,12 @@ from itertools import accumulate
 
 import yaml
 
-from review_backtest.errors import BacktestError
-from review_backtest.project import Project
-from review_backtest.records import ReviewerInfo
+from review_backtest.model.records import ReviewerInfo
+from review_backtest.project.folders import Project
 from review_backtest.reports.diffs import ShownDiff, show_diff
+from review_backtest.reviewers.snapshot import Snapshot, load_snapshot
 from review_backtest.running.privacy import Scrubber
-from review_backtest.running.snapshot import Snapshot, load_snapshot
+from review_backtest.support.errors import BacktestError
 
 MAX_CHARACTERS = 100_000  # of the whole diff
 MAX_LINES = 3000  # of one file, as difflib's time grows faster than its input

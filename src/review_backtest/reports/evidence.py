@@ -6,8 +6,9 @@ from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
-from review_backtest.history.repository import History
-from review_backtest.records import CaseResult, Trial
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult, Trial
+from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.buglines import bug_lines
 from review_backtest.reports.commits import candidate_commits, later_commit
@@ -15,7 +16,6 @@ from review_backtest.reports.diffs import Note, ShownDiff, show_diff
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import Links
 from review_backtest.reports.rows import Row
-from review_backtest.templating import render
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 from markupsafe import Markup
 from pygments.token import Comment, Keyword, Name, Number, String, _TokenType, is_token_subtype
 
-from review_backtest.files import digest, write_atomic
-from review_backtest.markdown import printable
-from review_backtest.source.languages import lexer_for
+from review_backtest.git.code.languages import lexer_for
+from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.markdown import printable
 
 # The first that fits. The names are classes in the style sheet.
 _CLASSES: tuple[tuple[_TokenType, str], ...] = (

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from review_backtest.analysis import measures
-from review_backtest.analysis.comparison import Comparison, Standing
-from review_backtest.analysis.explaining import margin_sentence
-from review_backtest.analysis.gate import GateResult
-from review_backtest.history.repository import History
-from review_backtest.records import Run
+from review_backtest.deciding import measures
+from review_backtest.deciding.compare import Comparison, Standing
+from review_backtest.deciding.gate.explaining import margin_sentence
+from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.git.repository import History
+from review_backtest.model.records import Run
+from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.caselist import add_evidence
 from review_backtest.reports.charts import charts
@@ -22,7 +23,6 @@ from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import IN_A_SUBFOLDER, SERVED, Links
 from review_backtest.reports.rows import Row, case_row, change_rows, tag_counts
 from review_backtest.reports.trend import trend
-from review_backtest.templating import render
 
 
 def run_page(

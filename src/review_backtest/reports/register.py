@@ -7,15 +7,17 @@ from pathlib import Path
 
 import yaml
 
-from review_backtest.cases.casefile import Case
+from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import ResolvedCase, resolve_case
-from review_backtest.errors import FileError, GitError
-from review_backtest.files import digest, shown, write_atomic
-from review_backtest.history.repository import History
-from review_backtest.identity import pair_cases
-from review_backtest.learning.diagnosis import Fix
-from review_backtest.learning.ledger import Learning, Ledger
-from review_backtest.records import CaseResult, Run, link_siblings
+from review_backtest.git.repository import History
+from review_backtest.improving.learnings.diagnosis import Fix
+from review_backtest.model.identity import pair_cases
+from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.records import CaseResult, Run, link_siblings
+from review_backtest.project.folders import Project
+from review_backtest.runs.saved import past_runs
+from review_backtest.support.errors import FileError, GitError
+from review_backtest.support.files import digest, shown, write_atomic
 
 log = logging.getLogger(__name__)
 
@@ -140,3 +142,15 @@ def _is_untouched(path: Path) -> bool:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     stamp, _, body = text.partition("\n")
     return f"{stamp}\n" == _STAMP.format(digest(body))
+
+
+def export_register(project: Project, folder: Path) -> list[Path]:
+    """Write the regression register, and return the files that are up to date."""
+    from review_backtest.project.learningfile import read_learnings
+    from review_backtest.reports.register import write_register
+
+    if folder.exists() and not folder.is_dir():
+        raise FileError(folder, None, "is a file. Give --register a folder.")
+    cases, learnings = read_cases(project.cases_file), read_learnings(project.learnings_file)
+    latest = next(past_runs(project), None)
+    return write_register(folder, History.of(project), cases, latest, learnings) if cases else []

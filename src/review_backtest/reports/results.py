@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from review_backtest.history.repository import History
-from review_backtest.records import Run
+from review_backtest.git.repository import History
+from review_backtest.model.records import Run
+from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.charts import charts
-from review_backtest.templating import render
 
 
 def results_markdown(

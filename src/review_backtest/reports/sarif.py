@@ -3,9 +3,9 @@
 import json
 from urllib.parse import quote
 
-from review_backtest.markdown import escape, printable
-from review_backtest.records import LiveDefect, Run
+from review_backtest.model.records import LiveDefect, Run
 from review_backtest.reports.wording import live_gap
+from review_backtest.support.markdown import escape, printable
 
 _RULE = {
     "id": "live-defect",

@@ -6,8 +6,8 @@ import json
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from review_backtest.markdown import printable
-from review_backtest.rows import Row
+from review_backtest.model.rows import Row
+from review_backtest.support.markdown import printable
 
 # Excel's cells hold 32,767 UTF-16 units, and what is over spills into cells of its own.
 _CELL_UNITS = 32_000

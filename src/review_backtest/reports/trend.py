@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from review_backtest.analysis.comparability import apart_in_trend
-from review_backtest.records import Run, Summary
+from review_backtest.model.records import Run, Summary
+from review_backtest.runs.comparability import apart_in_trend
 
 
 @dataclass(frozen=True)

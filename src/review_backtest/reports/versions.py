@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from review_backtest.analysis.comparability import apart_in_trend
-from review_backtest.records import Run
+from review_backtest.model.records import Run
+from review_backtest.runs.comparability import apart_in_trend
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 from collections import Counter
 from datetime import datetime
 
-from review_backtest.analysis.comparison import Standing
-from review_backtest.analysis.metrics import (
+from review_backtest.deciding.compare import Standing
+from review_backtest.model.identity import Change
+from review_backtest.model.records import Audit, CaseResult, Interval, Run, Summary
+from review_backtest.project.templating import case_list, dollars, percent, plural
+from review_backtest.runs.metrics import (
     VALIDATION_BANDS,
     additional_findings,
     band,
     reviews_of,
     wilson,
 )
-from review_backtest.identity import Change
-from review_backtest.records import Audit, CaseResult, Interval, Run, Summary
-from review_backtest.templating import dollars, percent, plural
 
 _ISOLATION = {
     "bubblewrap": "sealed stage in bubblewrap; the cases, reviews and clone were hidden",
@@ -34,11 +34,6 @@ def duration(seconds: float | None) -> str:
     if seconds < 90:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def case_list(numbers: list[int], most: int = 20) -> str:
-    more = f" and {len(numbers) - most} more" if len(numbers) > most else ""
-    return f"Case{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"
 
 
 def moment(time: datetime | None) -> str:

@@ -9,17 +9,17 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, PositiveFloat, PositiveInt, model_validator
 
-from review_backtest.commandline import is_file
-from review_backtest.config import OneOrMany, Prices
-from review_backtest.errors import BacktestError, ReviewError
-from review_backtest.findings.reader import read_review
-from review_backtest.findings.statements import failure_in
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.markdown import printable
+from review_backtest.project.config import OneOrMany, Prices
+from review_backtest.reading.reader import read_review
+from review_backtest.reading.statements import failure_in
 from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, reviewed_root
 from review_backtest.reviewers.protocol import Reviewer, ReviewerOptions
 from review_backtest.reviewers.pull_request import forge_of
 from review_backtest.staging.stage import Stage
+from review_backtest.support.commandline import is_file
+from review_backtest.support.errors import BacktestError, ReviewError
+from review_backtest.support.markdown import printable
 
 # The rest of .claude/ can hold later code, in worktrees and memory.
 CLAUDE_FOLDERS = (".claude/skills", ".claude/agents", ".claude/commands")

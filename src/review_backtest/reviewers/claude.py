@@ -10,11 +10,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from review_backtest.commandline import is_file
-from review_backtest.config import OneOrMany
-from review_backtest.errors import BacktestError
-from review_backtest.files import read_text
 from review_backtest.llm.claude_settings import default_model, read_claude_settings, settings_file
+from review_backtest.project.config import OneOrMany
 from review_backtest.reviewers import claude_launch, claude_plugins
 from review_backtest.reviewers.agent import (
     CLAUDE_FOLDERS,
@@ -36,6 +33,9 @@ from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import forge_of
 from review_backtest.reviewers.workflow import Task, Workflow
 from review_backtest.staging.stage import Stage
+from review_backtest.support.commandline import is_file
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.files import read_text
 
 
 class ClaudeOptions(BuiltInOptions):

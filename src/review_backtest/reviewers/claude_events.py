@@ -3,7 +3,6 @@
 import json
 import re
 
-from review_backtest.errors import CredentialsError, ReviewError
 from review_backtest.llm.events import (
     Event,
     claude_failure,
@@ -11,11 +10,12 @@ from review_backtest.llm.events import (
     json_lines,
     provider_error,
 )
-from review_backtest.markdown import one_line
-from review_backtest.processes import Finished
 from review_backtest.reviewers.agent import AgentOptions, final_answer, slash_command
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.subagents import unfinished_subagents
+from review_backtest.support.errors import CredentialsError, ReviewError
+from review_backtest.support.markdown import one_line
+from review_backtest.support.processes import Finished
 
 
 def read_session(call: str, done: Finished, options: AgentOptions) -> Review:

@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from review_backtest.errors import BacktestError, FileError
-from review_backtest.files import digest, read_text
-from review_backtest.history.clone import clone_repository
+from review_backtest.git.clone import clone_repository
 from review_backtest.llm.claude_settings import claude_folder
 from review_backtest.staging.checkout import ReviewerFile
+from review_backtest.support.errors import BacktestError, FileError
+from review_backtest.support.files import digest, read_text
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from review_backtest.errors import CredentialsError, ReviewError
 from review_backtest.llm.codex_events import CodexSession
 from review_backtest.llm.events import json_lines, provider_error
 from review_backtest.llm.port import priced
@@ -18,6 +17,7 @@ from review_backtest.reviewers.agent import (
 )
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
+from review_backtest.support.errors import CredentialsError, ReviewError
 
 _CONFIG = (
     'web_search="disabled"',

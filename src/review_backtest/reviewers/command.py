@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from review_backtest.commandline import CommandLine
-from review_backtest.errors import AllowanceError, ReviewError
 from review_backtest.llm.events import claude_failure, claude_usage, json_lines, provider_error
 from review_backtest.reviewers.exits import ended_as_a_linter
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes
 from review_backtest.staging.stage import Stage
+from review_backtest.support.commandline import CommandLine
+from review_backtest.support.errors import AllowanceError, ReviewError
 
 _PLACEHOLDER = re.compile(r"\{(diff|commit|files|stage)\}")
 _IN_EVERY_STAGE = ("workspace", "reviews", "change.diff")

@@ -3,8 +3,8 @@
 import json
 import re
 
-from review_backtest.findings.statements import trace_in
-from review_backtest.processes import Finished
+from review_backtest.reading.statements import trace_in
+from review_backtest.support.processes import Finished
 
 # From here on, a status is that of `timeout`, of a shell that found no program, or of a signal.
 _NO_PROGRAMS_OWN = range(124, 160)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from review_backtest.markdown import one_line
 from review_backtest.reviewers.stand_in.forge import StandInForge
+from review_backtest.support.markdown import one_line
 
 _OF_THE_PULL_REQUEST: dict[str, Callable[[StandInForge], object]] = {
     "number": lambda forge: forge.number,

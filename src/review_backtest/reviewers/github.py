@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from review_backtest.errors import CredentialsError, RateLimitError, ReviewError
-from review_backtest.findings.exports import account
-from review_backtest.findings.formats.values import json_documents, objects
+from review_backtest.reading.exports import account
+from review_backtest.reading.formats.values import json_documents, objects
 from review_backtest.reviewers.protocol import Review, Reviewer
 from review_backtest.reviewers.recorded import AuthorOptions, hand_in
 from review_backtest.staging.stage import Stage
+from review_backtest.support.errors import CredentialsError, RateLimitError, ReviewError
 
 _NOT_LOGGED_IN = 4  # an exit code of `gh`
 _ROUTES = ("pulls/{}/comments", "pulls/{}/reviews", "issues/{}/comments")

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from review_backtest.commandline import is_file
-from review_backtest.files import shown
-from review_backtest.project import Project
+from review_backtest.project.folders import Project
 from review_backtest.reviewers.naming import staged_name
+from review_backtest.support.commandline import is_file
+from review_backtest.support.files import shown
 
 REVIEW_RULES = "REVIEW.md"
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", "GEMINI.md", REVIEW_RULES)

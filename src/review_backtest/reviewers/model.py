@@ -8,20 +8,20 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, PositiveInt
 
-from review_backtest.commandline import CommandLine, is_file
-from review_backtest.config import AnyCase, ModelConfig, Prices
-from review_backtest.errors import BacktestError, ReviewError
 from review_backtest.llm.backends import check_backend, open_backend
 from review_backtest.llm.events import provider_error
 from review_backtest.llm.port import Backend, ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.markdown import one_line
-from review_backtest.records import Severity
+from review_backtest.model.records import Severity
+from review_backtest.project.config import AnyCase, ModelConfig, Prices
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes
 from review_backtest.staging.checkout import write_files
 from review_backtest.staging.stage import Stage
+from review_backtest.support.commandline import CommandLine, is_file
+from review_backtest.support.errors import BacktestError, ReviewError
+from review_backtest.support.markdown import one_line
 
 
 class SingleCallOptions(ReviewerOptions, Prices):

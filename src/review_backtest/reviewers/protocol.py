@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Protocol
 
 from pydantic import BeforeValidator
 
-from review_backtest.config import AnyCase, OneOrMany
-from review_backtest.records import Usage
+from review_backtest.project.config import AnyCase, OneOrMany
 from review_backtest.staging.checkout import Layout
 from review_backtest.staging.stage import Stage
-from review_backtest.yamlfile import Settings
+from review_backtest.support.usage import Usage
+from review_backtest.support.yamlfile import Settings
 
 _Text = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
 

@@ -7,11 +7,11 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
-from review_backtest.markdown import one_line
 from review_backtest.reviewers.protocol import Review, Reviewer
 from review_backtest.reviewers.stand_in.forge import StandInForge
 from review_backtest.staging.checkout import FEATURE_BRANCH, ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
+from review_backtest.support.markdown import one_line
 
 # Whether each kind's calls that are not about a pull request go on to the real `gh`.
 _FORWARDS = {"claude": False, "codex": False, "gemini": False, "command": True}

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from review_backtest.config import OneOrMany
-from review_backtest.errors import ReviewError
-from review_backtest.findings.exports import account, authors_of, only_from
-from review_backtest.markdown import one_line
+from review_backtest.project.config import OneOrMany
+from review_backtest.reading.exports import account, authors_of, only_from
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.staging.stage import Stage
+from review_backtest.support.errors import ReviewError
+from review_backtest.support.markdown import one_line
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 # `12.json`, `pr-12-comments.json`, and not a name that begins with a date.

@@ -5,12 +5,12 @@ from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
-from review_backtest.errors import BacktestError
 from review_backtest.llm.claude_settings import default_model
-from review_backtest.project import Project
+from review_backtest.project.folders import Project
 from review_backtest.reviewers.agent import Agent
 from review_backtest.reviewers.protocol import Reviewer
 from review_backtest.staging.checkout import Layout
+from review_backtest.support.errors import BacktestError
 
 GROUP = "review_backtest.reviewers"
 _TASKS = ("skill", "prompt", "builtin", "plugin", "workflow")

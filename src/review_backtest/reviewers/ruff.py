@@ -4,12 +4,12 @@ import json
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
-from review_backtest.config import OneOrMany
-from review_backtest.errors import ReviewError
-from review_backtest.records import Usage
+from review_backtest.git.code.diffs import parse_diff
+from review_backtest.project.config import OneOrMany
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
-from review_backtest.source.diffs import parse_diff
 from review_backtest.staging.stage import Stage
+from review_backtest.support.errors import ReviewError
+from review_backtest.support.usage import Usage
 
 # Ruff calls everything an error. These rules are about tidiness, and the others about behaviour.
 _TIDINESS = ("F401", "F541", "F841", "B007", "E1", "E2", "E3", "E4", "E5", "E70", "E73", "E74", "W")

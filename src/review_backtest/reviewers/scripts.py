@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from review_backtest.commandline import is_file, packages, scripts
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.staging.checkout import write_files
 from review_backtest.staging.stage import Stage
+from review_backtest.support.commandline import is_file, packages, scripts
 
 _PATH_IN_LINE = re.compile(r"[^\s;|&<>()'\"=]+")
 _NAME_IN_SCRIPT = re.compile(r"""["'/](\w[\w.-]{0,80})""")

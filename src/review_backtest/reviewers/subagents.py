@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from review_backtest.llm.events import Event, json_lines
-from review_backtest.records import Usage
+from review_backtest.support.usage import Usage
 
 _INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

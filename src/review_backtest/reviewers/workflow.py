@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from review_backtest.errors import BacktestError
 from review_backtest.reviewers.expressions import GITHUB_NAMES, UnfilledError, fill
-from review_backtest.yamlfile import Keys, YamlFile
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.yamlfile import Keys, YamlFile
 
 _ACTION = re.compile(r"(?i)anthropics/claude-code(-base)?-action(/base-action)?@")
 _PROMPTS = ("prompt", "override_prompt", "direct_prompt")

@@ -12,15 +12,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from review_backtest import processes
-from review_backtest.errors import BacktestError, ReviewError
-from review_backtest.history.git import create_repository
+from review_backtest.git.program import create_repository
 from review_backtest.reviewers import registry
 from review_backtest.running.privacy import secrets
 from review_backtest.running.store import TRANSCRIPT
 from review_backtest.running.worker import Attempt, ReviewJob, ReviewWorker
 from review_backtest.staging.area import staging_area
 from review_backtest.staging.checkout import ReviewerFile, write_files
+from review_backtest.support import processes
+from review_backtest.support.errors import BacktestError, ReviewError
 
 log = logging.getLogger(__name__)
 

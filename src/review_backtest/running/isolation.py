@@ -5,11 +5,11 @@ import tempfile
 from functools import lru_cache
 from pathlib import Path
 
-from review_backtest.errors import BacktestError, GitError
-from review_backtest.history.clone import Clone
-from review_backtest.history.repository import History
-from review_backtest.project import Project
+from review_backtest.git.clone import Clone
+from review_backtest.git.repository import History
+from review_backtest.project.folders import Project
 from review_backtest.staging.sandbox import Sandbox
+from review_backtest.support.errors import BacktestError, GitError
 
 
 @lru_cache(maxsize=1)

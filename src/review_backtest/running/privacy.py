@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.errors import FileError
 from review_backtest.llm.claude_settings import read_claude_settings
-from review_backtest.project import Project
-from review_backtest.running.snapshot import is_secret
+from review_backtest.project.folders import Project
+from review_backtest.reviewers.snapshot import is_secret
 from review_backtest.staging.area import STAGE_PATH
+from review_backtest.support.errors import FileError
 
 
 def secrets(env: Mapping[str, str]) -> list[str]:

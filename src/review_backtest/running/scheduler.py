@@ -14,28 +14,28 @@ from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
 
-from review_backtest import processes
-from review_backtest.errors import (
+from review_backtest.git.repository import History
+from review_backtest.llm.ledger import Budget
+from review_backtest.model.identity import Change
+from review_backtest.project.folders import Project
+from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.running import cluster
+from review_backtest.running.contamination.exposure import cut_answers
+from review_backtest.running.isolation import sandbox_for
+from review_backtest.running.privacy import Scrubber
+from review_backtest.running.store import TRANSCRIPT, About, Store, Stored
+from review_backtest.running.worker import Attempt, ReviewJob, ReviewWorker
+from review_backtest.staging.area import staging_area
+from review_backtest.staging.seal import describe_change, seal
+from review_backtest.support import processes
+from review_backtest.support.errors import (
     BacktestError,
     CredentialsError,
     IncompleteError,
     RateLimitError,
     ReviewError,
 )
-from review_backtest.history.repository import History
-from review_backtest.identity import Change
-from review_backtest.learning.contamination.exposure import cut_answers
-from review_backtest.project import Project
-from review_backtest.records import Usage
-from review_backtest.running import cluster
-from review_backtest.running.budget import Budget
-from review_backtest.running.isolation import sandbox_for
-from review_backtest.running.privacy import Scrubber
-from review_backtest.running.snapshot import Snapshot
-from review_backtest.running.store import TRANSCRIPT, About, Store, Stored
-from review_backtest.running.worker import Attempt, ReviewJob, ReviewWorker
-from review_backtest.staging.area import staging_area
-from review_backtest.staging.seal import describe_change, seal
+from review_backtest.support.usage import Usage
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,11 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.files import write_atomic
-from review_backtest.findings.reader import read_review
-from review_backtest.project import Project
-from review_backtest.records import Usage
+from review_backtest.project.folders import Project
+from review_backtest.reading.reader import read_review
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
+from review_backtest.support.files import write_atomic
+from review_backtest.support.usage import Usage
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from review_backtest.errors import BacktestError, ReviewError
-from review_backtest.findings.reader import read_reviews
-from review_backtest.processes import MAX_OUTPUT_BYTES
-from review_backtest.records import Usage
+from review_backtest.reading.reader import read_reviews
 from review_backtest.reviewers import registry
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import review_as_pull_request
@@ -21,6 +18,9 @@ from review_backtest.staging.pristine import Pristine
 from review_backtest.staging.sandbox import Sandbox
 from review_backtest.staging.seal import StagedChange
 from review_backtest.staging.stage import Stage
+from review_backtest.support.errors import BacktestError, ReviewError
+from review_backtest.support.processes import MAX_OUTPUT_BYTES
+from review_backtest.support.usage import Usage
 
 
 @dataclass(frozen=True)

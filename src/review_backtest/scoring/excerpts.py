@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from review_backtest.source.diffs import FileDiff, Hunk
-from review_backtest.source.roles import role
-from review_backtest.words import terms
+from review_backtest.git.code.diffs import FileDiff, Hunk
+from review_backtest.git.code.roles import role
+from review_backtest.support.words import terms
 
 _WIDTH = 160
 _HUNK_ROOM = 1000  # characters that one hunk may take, even if that leaves none for the next

@@ -9,13 +9,13 @@ from pathlib import Path
 import yaml
 from pydantic import field_validator, model_validator
 
-from review_backtest.errors import BacktestError
-from review_backtest.files import append_text, digest, locked, read_text, write_atomic
-from review_backtest.findings.repeats import concerns
-from review_backtest.identity import CaseId, find_case
-from review_backtest.records import CaseResult, Finding, ScoredFinding, Sibling
-from review_backtest.verdicts import Forward, Match, Question, Truth, Verdict
-from review_backtest.yamlfile import Settings, YamlFile
+from review_backtest.model.identity import CaseId, find_case
+from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Sibling
+from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict
+from review_backtest.reading.repeats import concerns
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.files import append_text, digest, locked, read_text, write_atomic
+from review_backtest.support.yamlfile import Settings, YamlFile
 
 _HEADER = """\
 # Verdicts added by `backtest label`. Edit or remove any entry: the last one wins.

@@ -3,24 +3,24 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from review_backtest.errors import GitError
-from review_backtest.files import digest
-from review_backtest.findings.repeats import concerns
-from review_backtest.history.repository import History
+from review_backtest.git.repository import History
 from review_backtest.llm.port import ModelError
-from review_backtest.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.verdicts import Verdict, Verdicts
+from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.forward.judge import FINDINGS_PER_CALL, judge_forward
 from review_backtest.scoring.forward.offline import CaseValidator, Shortlisted, Validator
 from review_backtest.scoring.match.matcher import Matcher
 from review_backtest.scoring.truth.evidence import replaced_code
 from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, Verifier
-from review_backtest.verdicts import Verdict, Verdicts
+from review_backtest.support.errors import GitError
+from review_backtest.support.files import digest
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model
 
-# Raise it with any change that can move a verdict. tests/test_frozen_scores.py notices if not.
+# Raise it with any change that can move a verdict. tests/scoring/test_frozen_scores.py notices if not.
 SCORER_VERSION = 4
 
 

@@ -9,16 +9,16 @@ from flask import Blueprint, Response, abort, request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
-from review_backtest.errors import BacktestError, FileError, IncompleteError
-from review_backtest.history.repository import History
-from review_backtest.project import Project
-from review_backtest.records import ScoredFinding
-from review_backtest.results.runs import RunNotFoundError
+from review_backtest.deciding.drift.checking import MAX_WINDOW, check_drift, past_checks
+from review_backtest.git.repository import History
+from review_backtest.model.records import ScoredFinding
+from review_backtest.model.verdicts import Forward, Match, Truth
+from review_backtest.project.folders import Project
+from review_backtest.runs.labelling import case_in, finding_in, follow_labels
+from review_backtest.runs.saved import RunNotFoundError
 from review_backtest.scoring.labels import remove_labels, save_label
 from review_backtest.server.library import Library
-from review_backtest.verdicts import Forward, Match, Truth
-from review_backtest.workflows.drift import MAX_WINDOW, check_drift, past_checks
-from review_backtest.workflows.labelling import case_in, finding_in, follow_labels
+from review_backtest.support.errors import BacktestError, FileError, IncompleteError
 
 MAX_LIMIT = 1000
 _LISTED = {"id", "target", "created_at", "reviewer", "trials", "selection", "summary", "warnings"}

@@ -7,14 +7,14 @@ from flask import Flask, Response, request
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 from werkzeug.exceptions import HTTPException
 
-from review_backtest.errors import BacktestError
-from review_backtest.project import Project
+from review_backtest.project.folders import Project
 from review_backtest.reports.pages import page
 from review_backtest.server.api import as_json, drift_routes, run_routes
 from review_backtest.server.guard import add_headers, check_request
 from review_backtest.server.library import Library
 from review_backtest.server.overview import overview_routes
 from review_backtest.server.views import decision_routes, run_page_routes
+from review_backtest.support.errors import BacktestError
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 100_000

@@ -10,16 +10,16 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from werkzeug.exceptions import NotFound
 
-from review_backtest.analysis.gate import GateResult
-from review_backtest.analysis.metrics import change_since
-from review_backtest.errors import FileError
-from review_backtest.files import read_text
-from review_backtest.project import Project
-from review_backtest.records import CaseResult, Run
-from review_backtest.results.derive import derive
-from review_backtest.results.runs import newest_first, read_run, record_paths
+from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.model.records import CaseResult, Run
+from review_backtest.project.folders import Project
+from review_backtest.runs.derive import derive
+from review_backtest.runs.metrics import change_since
+from review_backtest.runs.rescoring import Rescorer, look_back
+from review_backtest.runs.saved import newest_first, read_run, record_paths
 from review_backtest.scoring.labels import Labels
-from review_backtest.workflows.rescoring import Rescorer, look_back
+from review_backtest.support.errors import FileError
+from review_backtest.support.files import read_text
 
 log = logging.getLogger(__name__)
 

@@ -2,16 +2,16 @@
 
 from flask import Blueprint, abort, request
 
-from review_backtest.analysis.drift import Drift, amount
-from review_backtest.project import Project
-from review_backtest.records import Run
+from review_backtest.deciding.drift.checking import past_checks
+from review_backtest.deciding.drift.detecting import Drift, amount
+from review_backtest.model.records import Run
+from review_backtest.project.folders import Project
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.pages import page
 from review_backtest.reports.trend import trend
 from review_backtest.reports.versions import versions
+from review_backtest.runs.rescoring import TREND_RUNS
 from review_backtest.server.library import Library
-from review_backtest.workflows.drift import past_checks
-from review_backtest.workflows.rescoring import TREND_RUNS
 
 MOST_GATES = 20
 

@@ -6,24 +6,19 @@ from urllib.parse import quote
 
 from flask import Blueprint, Response, abort, request, send_file
 
-from review_backtest.analysis.comparison import compare, rank
-from review_backtest.errors import BacktestError
-from review_backtest.identity import pair_cases
-from review_backtest.records import Run
+from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.gate.gating import gate_runs, weigh_again
+from review_backtest.model.identity import pair_cases
+from review_backtest.model.records import Run
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import case_evidence, finding_evidence
 from review_backtest.reports.links import SERVED
 from review_backtest.reports.pages import comparison_page, gate_page, page, ranking_page, run_page
+from review_backtest.reports.publish import history_if_any
 from review_backtest.reports.rows import case_row
+from review_backtest.runs.labelling import OpenQuestion, audit_sample, finding_in, unsure_verdicts
 from review_backtest.server.library import Library
-from review_backtest.workflows.gate import gate_runs, weigh_again
-from review_backtest.workflows.labelling import (
-    OpenQuestion,
-    audit_sample,
-    finding_in,
-    unsure_verdicts,
-)
-from review_backtest.workflows.publish import history_if_any
+from review_backtest.support.errors import BacktestError
 
 MAX_AUDIT = 1000
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from review_backtest.errors import BacktestError
 from review_backtest.staging.checkout import remove
+from review_backtest.support.errors import BacktestError
 
 _PREFIX = "backtest-stages-"
 # How a path in any stage begins.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from review_backtest.history.git import git, git_bytes
+from review_backtest.git.program import git, git_bytes
 from review_backtest.staging.seal import StagedChange
 
 Layout = Literal["project", "repo"]

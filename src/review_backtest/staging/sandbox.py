@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from review_backtest.commandline import is_file
-from review_backtest.errors import BacktestError
 from review_backtest.staging.area import areas_folder
+from review_backtest.support.commandline import is_file
+from review_backtest.support.errors import BacktestError
 
 # A namespace of its own for processes hides /proc/PID/root, and ends them all together.
 _OPTIONS = ("--dev-bind", "/", "/", "--proc", "/proc", "--unshare-pid", "--die-with-parent")

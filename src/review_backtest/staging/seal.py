@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
-from review_backtest.errors import GitError, ReviewError
-from review_backtest.history.git import create_repository, git_bytes
-from review_backtest.history.pull_requests import pull_request_of
-from review_backtest.history.repository import MISSING_OBJECTS, DiffTooLargeError, History
-from review_backtest.identity import Change
-from review_backtest.source.diffs import files_left_by
+from review_backtest.git.code.diffs import files_left_by
+from review_backtest.git.program import create_repository, git_bytes
+from review_backtest.git.pull_requests import pull_request_of
+from review_backtest.git.repository import MISSING_OBJECTS, DiffTooLargeError, History
+from review_backtest.model.identity import Change
+from review_backtest.support.errors import GitError, ReviewError
 
 ANCESTORS = 100
 _HOSTED = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\w[\w.-]*)(?::\d+/|[:/])(\w[\w./-]*/[\w.-]+)")

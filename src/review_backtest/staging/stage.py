@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from review_backtest import processes
-from review_backtest.errors import ReviewError
 from review_backtest.staging.checkout import Layout, ReviewerFile
 from review_backtest.staging.sandbox import Sandbox
 from review_backtest.staging.seal import StagedChange
+from review_backtest.support import processes
+from review_backtest.support.errors import ReviewError
 
 # Variables that point at the real clone, or at commits later than the one under review.
 _TELLTALE = re.compile(

@@ -7,23 +7,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from review_backtest.history.later import HORIZON, LaterCommit, LaterHistory
-from review_backtest.history.line_history import Step, line_history
-from review_backtest.history.lines import distance, find_added, is_distinctive, old_lines, squeezed
-from review_backtest.history.repository import Commit, History
-from review_backtest.identity import Change
-from review_backtest.records import CaseResult, Finding
+from review_backtest.git.code.diffs import Hunk
+from review_backtest.git.code.edits import EditKind, edit_of
+from review_backtest.git.code.roles import role
+from review_backtest.git.later import HORIZON, LaterCommit, LaterHistory
+from review_backtest.git.line_history import Step, line_history
+from review_backtest.git.lines import distance, find_added, is_distinctive, old_lines, squeezed
+from review_backtest.git.messages import prose
+from review_backtest.git.repository import Commit, History
+from review_backtest.model.identity import Change
+from review_backtest.model.records import CaseResult, Finding
 from review_backtest.scoring.forward.concern import Concern
 from review_backtest.scoring.forward.edits import edit_terms
 from review_backtest.scoring.forward.messages import MessageIndex, Messages
 from review_backtest.scoring.forward.named_lines import NamedLines
 from review_backtest.scoring.forward.signals import ForwardSignals, LaterCandidate, intent
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
-from review_backtest.source.diffs import Hunk
-from review_backtest.source.edits import EditKind, edit_of
-from review_backtest.source.messages import prose
-from review_backtest.source.roles import role
-from review_backtest.words import Terms, shared_worth, weights
+from review_backtest.support.words import Terms, shared_worth, weights
 
 _REACH = 30  # lines: a hunk further from the cited code counts only through its commit's message
 _BY_MESSAGE = 6  # candidates taken for their message, within the cited file and again outside it

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from review_backtest.records import CaseResult, Finding
+from review_backtest.model.records import CaseResult, Finding
 
 _DRAWS = 2
 

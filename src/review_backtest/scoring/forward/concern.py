@@ -5,13 +5,13 @@ Any commit that edits that code shares the subject, so only the rest is evidence
 
 from collections.abc import Iterable
 
-from review_backtest.history.lines import squeezed
-from review_backtest.records import Finding
+from review_backtest.git.code.functions import function_at
+from review_backtest.git.code.tokens import NAME, without_comments
+from review_backtest.git.lines import squeezed
+from review_backtest.model.records import Finding
 from review_backtest.scoring.forward.edits import relevant_kinds
 from review_backtest.scoring.match.known_bug import cited_lines, quoted_code
-from review_backtest.source.functions import function_at
-from review_backtest.source.tokens import NAME, without_comments
-from review_backtest.words import terms
+from review_backtest.support.words import terms
 
 BESIDE = 5  # lines
 # What findings and messages say of any code, whatever is wrong with it.

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from review_backtest.git.code import edits
+from review_backtest.git.code.diffs import Hunk
+from review_backtest.git.code.edits import EditKind, Swap
 from review_backtest.scoring.forward.messages import length
-from review_backtest.source import edits
-from review_backtest.source.diffs import Hunk
-from review_backtest.source.edits import EditKind, Swap
-from review_backtest.words import Terms, shared_worth, weights
+from review_backtest.support.words import Terms, shared_worth, weights
 
 # A change of these kinds can only address a finding that is about such things.
 _TOPICS: dict[EditKind, re.Pattern[str]] = {

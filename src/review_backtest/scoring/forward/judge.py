@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, create_model
 
-from review_backtest.history.repository import History
+from review_backtest.git.messages import prose
+from review_backtest.git.repository import History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.markdown import one_line
-from review_backtest.records import CaseResult, Finding
+from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.excerpts import code_around, ranked_hunks, shorten
 from review_backtest.scoring.forward.offline import Shortlisted
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
-from review_backtest.source.messages import prose
-from review_backtest.verdicts import Verdict
+from review_backtest.support.markdown import one_line
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

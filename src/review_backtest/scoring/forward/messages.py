@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from review_backtest.history.later import LaterCommit
-from review_backtest.source.messages import prose
-from review_backtest.words import Terms, weights
+from review_backtest.git.later import LaterCommit
+from review_backtest.git.messages import prose
+from review_backtest.support.words import Terms, weights
 
 # Rarity is judged as if there were this many more commits, since a handful cannot show it.
 _UNSEEN_COMMITS = 50

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 
+from review_backtest.git.code.diffs import FileDiff
 from review_backtest.scoring.forward.concern import ANY_CODE
-from review_backtest.source.diffs import FileDiff
-from review_backtest.words import shared_worth, weights
+from review_backtest.support.words import shared_worth, weights
 
 _MOST_LINES = 20_000
 _UNSEEN_LINES = 50  # rarity is judged as if there were this many more

@@ -7,17 +7,17 @@ from functools import cached_property
 
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.files import digest, write_atomic
-from review_backtest.history.later import LaterHistory
-from review_backtest.history.repository import History
-from review_backtest.records import CaseResult, Finding
+from review_backtest.git.later import LaterHistory
+from review_backtest.git.messages import prose
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.forward.candidates import Future, Site
 from review_backtest.scoring.forward.messages import MessageIndex
 from review_backtest.scoring.forward.signals import MODEL, LaterCandidate
 from review_backtest.scoring.forward.vetoes import veto
-from review_backtest.source.messages import prose
-from review_backtest.verdicts import Verdict
-from review_backtest.words import shared_words, weights
+from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.words import shared_words, weights
 
 SHORTLIST = 5
 # A case is too recent while its future is both this short and this small.

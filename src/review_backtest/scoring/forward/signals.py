@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from review_backtest.git.code.diffs import Hunk
+from review_backtest.git.messages import is_repair
 from review_backtest.scoring.logistic import Logistic
-from review_backtest.source.diffs import Hunk
-from review_backtest.source.messages import is_repair
-from review_backtest.words import Terms
+from review_backtest.support.words import Terms
 
 _UPKEEP = re.compile(
     r"(?i)\b(?:refactor|clean ?-?up|tidy|simplif|renam|reformat|style|split|mov(?:e|ing)|unused"

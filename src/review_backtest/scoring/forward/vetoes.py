@@ -2,14 +2,14 @@
 
 import re
 
+from review_backtest.git.code.edits import edit_of, renamed
+from review_backtest.git.code.tokens import NAME
+from review_backtest.git.messages import is_repair, prose
 from review_backtest.scoring.forward.candidates import Future, Site
 from review_backtest.scoring.forward.concern import ANY_CODE, BESIDE, Concern
 from review_backtest.scoring.forward.edits import edit_terms
 from review_backtest.scoring.forward.signals import LaterCandidate
-from review_backtest.source.edits import edit_of, renamed
-from review_backtest.source.messages import is_repair, prose
-from review_backtest.source.tokens import NAME
-from review_backtest.words import terms
+from review_backtest.support.words import terms
 
 _CONDITION = re.compile(r"\W*+(?:if|unless|guard)\b")
 _REASON_FOR_A_REVERT = 2  # terms of the concern

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
-from review_backtest.findings.entry import title_of
-from review_backtest.findings.repeats import concerns
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.markdown import one_line
-from review_backtest.records import Finding, Severity
+from review_backtest.model.records import Finding, Severity
+from review_backtest.model.verdicts import Verdict
+from review_backtest.reading.entry import title_of
+from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.excerpts import diff_excerpt, shorten
 from review_backtest.scoring.match.known_bug import KnownBug, Sources
 from review_backtest.scoring.quotes import is_quoted, letters
-from review_backtest.verdicts import Verdict
-from review_backtest.words import coverage, terms
+from review_backtest.support.markdown import one_line
+from review_backtest.support.words import coverage, terms
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from review_backtest.defects import defects_in
-from review_backtest.history.fixed import fixed_lines
-from review_backtest.history.lines import distance, squeezed
-from review_backtest.history.repository import History
-from review_backtest.records import CaseResult, Finding
+from review_backtest.git.code.diffs import FileDiff
+from review_backtest.git.code.functions import Function, function_at
+from review_backtest.git.code.roles import role
+from review_backtest.git.fixed import fixed_lines
+from review_backtest.git.lines import distance, squeezed
+from review_backtest.git.messages import prose
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult, Finding
+from review_backtest.scoring.match.defects import defects_in
 from review_backtest.scoring.quotes import is_quoted
-from review_backtest.source.diffs import FileDiff
-from review_backtest.source.functions import Function, function_at
-from review_backtest.source.messages import prose
-from review_backtest.source.roles import role
-from review_backtest.words import Terms, terms, weights
+from review_backtest.support.words import Terms, terms, weights
 
 Sources = Callable[[str | None], list[str]]  # a file's lines after the change
 

@@ -5,15 +5,15 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
-from review_backtest.errors import GitError
-from review_backtest.history.repository import History
+from review_backtest.git.repository import History
 from review_backtest.llm.port import ModelError
-from review_backtest.records import CaseResult, Finding, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
+from review_backtest.model.verdicts import Verdicts
 from review_backtest.scoring.match.judge import judge_matches, rest_of_review
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.offline import match_offline
 from review_backtest.scoring.match.siblings import beside_sibling
-from review_backtest.verdicts import Verdicts
+from review_backtest.support.errors import GitError
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

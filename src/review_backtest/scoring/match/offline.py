@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from review_backtest.findings.repeats import concerns
-from review_backtest.records import Finding
+from review_backtest.model.records import Finding
+from review_backtest.model.verdicts import Verdict
+from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.logistic import Logistic
 from review_backtest.scoring.match.known_bug import KnownBug, Nearness, Sources
 from review_backtest.scoring.match.signals import LONGEST_TEXT, MatchSignals, signals_of
-from review_backtest.verdicts import Verdict
-from review_backtest.words import is_cjk, shared_words
+from review_backtest.support.words import is_cjk, shared_words
 
 MODEL = Logistic.named("match")
 

@@ -1,6 +1,6 @@
 """Cases on one change share their reviews, so a finding may name another case's bug."""
 
-from review_backtest.verdicts import Verdict
+from review_backtest.model.verdicts import Verdict
 
 _CLEARLY_BETTER = 0.1  # by this much, a finding that resembles two bugs belongs to one
 

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from review_backtest.defects import defects_in
-from review_backtest.findings.repeats import concerns
-from review_backtest.records import Finding
+from review_backtest.model.records import Finding
+from review_backtest.reading.repeats import concerns
+from review_backtest.scoring.match.defects import defects_in
 from review_backtest.scoring.match.known_bug import KnownBug, Nearness
-from review_backtest.words import cosine, is_word_list, shared_worth
+from review_backtest.support.words import cosine, is_word_list, shared_worth
 
 LONGEST_TEXT = 6000
 _COMMON_TERMS = 0.3  # how fast a term loses worth as more of the review's findings use it

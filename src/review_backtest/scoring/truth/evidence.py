@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from review_backtest.history.repository import History
-from review_backtest.identity import Change
-from review_backtest.records import Finding
+from review_backtest.git.code.functions import function_at
+from review_backtest.git.repository import History
+from review_backtest.model.identity import Change
+from review_backtest.model.records import Finding
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
-from review_backtest.source.functions import function_at
 
 _AROUND = 25  # lines
 _LONGEST_FUNCTION = 160  # lines

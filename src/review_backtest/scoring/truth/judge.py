@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
-from review_backtest.files import digest
-from review_backtest.history.repository import History
+from review_backtest.git.repository import History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.markdown import one_line
-from review_backtest.records import Finding
+from review_backtest.model.records import Finding
+from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.excerpts import shorten
 from review_backtest.scoring.truth.evidence import code_for
-from review_backtest.verdicts import Verdict
+from review_backtest.support.files import digest
+from review_backtest.support.markdown import one_line
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

@@ -1,1 +1,0 @@
-"""Pure functions over records: metrics, comparison, gate and drift."""

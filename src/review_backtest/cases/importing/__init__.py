@@ -1,0 +1,1 @@
+"""Bringing in someone's list of known bugs."""

@@ -1,0 +1,1 @@
+"""Finding fixes and clean changes that make good cases, and describing them."""

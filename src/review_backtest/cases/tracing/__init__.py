@@ -1,0 +1,1 @@
+"""From a fix to the commit that brought its bug in."""

@@ -1,0 +1,267 @@
+"""Two runs, case by case."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Literal
+
+from pydantic import BaseModel
+
+from review_backtest.deciding.margin import MARGIN_ALPHA, Margin, within_margin
+from review_backtest.deciding.measures import MEASURES, Unit
+from review_backtest.deciding.significance import Tally, paired_interval, sign_flip
+from review_backtest.model.identity import pair_cases
+from review_backtest.model.records import CaseResult, Interval, Outcome, Run
+from review_backtest.runs.comparability import scoring_differences
+from review_backtest.runs.derive import judge_failure
+from review_backtest.runs.metrics import recall_of
+
+Transition = Literal[
+    "regression", "fixed", "stable", "pre-existing", "new", "removed", "flaky", "unevaluated"
+]
+Conclusion = Literal["BETTER", "WORSE", "NO_CLEAR_CHANGE", "NOTHING_COMPARED"]
+Pair = tuple[CaseResult, CaseResult]  # one case in the base run and in the new
+ALPHA = 0.05
+FEWEST_MOVED = 6  # with fewer, `sign_flip` cannot come below ALPHA
+
+# By hit rate before and after. Anything between green (1) and red (0) is flaky.
+_TRANSITIONS: dict[tuple[float | None, float | None], Transition] = {
+    (1, 1): "stable",
+    (1, 0): "regression",
+    (0, 1): "fixed",
+    (0, 0): "pre-existing",
+}
+
+
+class Side(BaseModel):
+    run: str
+    reviewer: str
+    version: str
+    trials: int
+
+
+class CaseChange(BaseModel):
+    number: int  # in the new run, unless it was removed
+    title: str
+    bug_commit: str
+    transition: Transition
+    base: list[Outcome]
+    new: list[Outcome]
+    note: str = ""
+
+
+class MeasureChange(BaseModel):
+    name: str
+    unit: Unit
+    base: float | None
+    new: float | None
+    change: float | None = None
+
+
+class Comparison(BaseModel):
+    """All figures are over the cases that both runs evaluated without an error."""
+
+    verdict: Conclusion
+    base: Side
+    new: Side
+    paired_cases: int
+    recall_base: float | None
+    recall_new: float | None
+    recall_change: float | None
+    interval: Interval | None
+    p_value: float
+    provisional: bool = False  # a side's recall rests on the offline scorer alone
+    margin: Margin | None = None
+    measures: list[MeasureChange]
+    cases: list[CaseChange]
+    warnings: list[str]
+
+
+def is_whole(case: CaseResult | None) -> bool:
+    return bool(case and case.trials and len(case.evaluated) == len(case.trials))
+
+
+def tally(case: CaseResult) -> Tally:
+    return sum(trial.outcome == "detected" for trial in case.trials), len(case.evaluated)
+
+
+def shared_cases(base: Run, new: Run) -> tuple[list[CaseResult], list[CaseResult]]:
+    """Both runs' cases in the same order, clean ones too, without any that had an error."""
+    pairs = [
+        (before, after)
+        for before, after in pair_cases(base.cases, new.cases)
+        if before and after and before.kind == after.kind and is_whole(before) and is_whole(after)
+    ]
+    return [before for before, _ in pairs], [after for _, after in pairs]
+
+
+def transition(before: CaseResult | None, after: CaseResult | None) -> Transition:
+    if before is None or after is None:
+        return "new" if after else "removed"
+    if not (is_whole(before) and is_whole(after)) or before.kind != after.kind:
+        return "unevaluated"
+    return _TRANSITIONS.get((before.hit_rate, after.hit_rate), "flaky")
+
+
+def is_provisional(pairs: Sequence[Pair]) -> bool:
+    return any(trial.provisional for pair in pairs for case in pair for trial in case.evaluated)
+
+
+def margin_of(pairs: Sequence[Pair], points: float, alpha: float = MARGIN_ALPHA) -> Margin:
+    def saving(name: str) -> float | None:
+        base, new = (MEASURES[name].of([pair[side] for pair in pairs]) for side in (0, 1))
+        return 1 - new / base if base and new is not None else None
+
+    margin = within_margin(_differences(pairs), points, alpha)
+    margin.cost_saving, margin.time_saving = saving("cost"), saving("latency")
+    return margin
+
+
+def _differences(pairs: Sequence[Pair]) -> list[Fraction]:
+    """Each bug case's change in hit rate."""
+    bugs = (pair for pair in pairs if pair[1].kind == "bug")
+    return [Fraction(*tally(after)) - Fraction(*tally(before)) for before, after in bugs]
+
+
+def compare(base: Run, new: Run, margin: float | None = None) -> Comparison:
+    """`margin` is in points of recall."""
+    olds, news = shared_cases(base, new)
+    pairs = list(zip(olds, news, strict=True))
+    differences = _differences(pairs)
+    change = float(sum(differences) / len(differences)) if differences else None
+    p_value = sign_flip(differences)
+    verdict: Conclusion = "NO_CLEAR_CHANGE" if differences else "NOTHING_COMPARED"
+    if change and p_value < ALPHA:
+        verdict = "BETTER" if change > 0 else "WORSE"
+    return Comparison(
+        verdict=verdict,
+        base=_side(base),
+        new=_side(new),
+        paired_cases=len(differences),
+        recall_base=recall_of(olds).recall,
+        recall_new=recall_of(news).recall,
+        recall_change=change,
+        interval=paired_interval(differences) if differences else None,
+        p_value=p_value,
+        provisional=is_provisional(pairs),
+        margin=None if margin is None else margin_of(pairs, margin),
+        measures=[_measured(name, olds, news) for name in MEASURES if name != "recall"],
+        cases=case_changes(base, new),
+        warnings=caveats(base, new),
+    )
+
+
+def _measured(name: str, olds: Sequence[CaseResult], news: Sequence[CaseResult]) -> MeasureChange:
+    measure = MEASURES[name]
+    base, new = measure.of(olds), measure.of(news)
+    change = None if base is None or new is None else new - base
+    return MeasureChange(name=name, unit=measure.unit, base=base, new=new, change=change)
+
+
+def case_changes(base: Run, new: Run) -> list[CaseChange]:
+    """A clean case has no bug to catch, so it is listed only if it could not be evaluated."""
+    changes = []
+    for before, after in pair_cases(base.cases, new.cases):
+        case, move = after or before, transition(before, after)
+        if case and (case.kind == "bug" or move == "unevaluated"):
+            sides = [side.trials if side else [] for side in (before, after)]
+            errors = (
+                f"{name}: {trial.error}"
+                for name, trials in (("new", sides[1]), ("base", sides[0]))
+                for trial in trials
+                if trial.error
+            )
+            changes.append(
+                CaseChange(
+                    number=case.number,
+                    title=case.title,
+                    bug_commit=case.bug_commit,
+                    transition=move,
+                    base=[trial.outcome for trial in sides[0]],
+                    new=[trial.outcome for trial in sides[1]],
+                    note=next(errors, ""),
+                )
+            )
+    return changes
+
+
+def caveats(base: Run, new: Run) -> list[str]:
+    olds, news = shared_cases(base, new)
+    pairs = list(zip(olds, news, strict=True))
+    told = sum(bool(after.seen and not before.seen) for before, after in pairs)
+    reviews = [{t.review for case in side for t in case.trials} for side in (olds, news)]
+    found = {
+        "The runs share no case that both evaluated.": not pairs,
+        "Recall is provisional: it is an offline estimate, which no judge has checked.": (
+            is_provisional(pairs)
+        ),
+        "Both sides are the same stored reviews.": pairs and reviews[0] == reviews[1] != {None},
+        f"The new reviewer's files give away {told} of the cases, which flatters it.": told,
+        "One run has only earlier misses, and a miss can turn into a hit by chance alone.": any(
+            run.only_missed for run in (base, new)
+        ),
+    }
+    notes = [note for note in new.notes if note not in base.notes]
+    return [
+        *(text for text, holds in found.items() if holds),
+        *notes,
+        *filter(None, [judge_failure(new) or judge_failure(base)]),
+        *scoring_differences(base, new),
+    ]
+
+
+class Standing(BaseModel):
+    """A reviewer's place among several, on the cases that all of them evaluated."""
+
+    reviewer: str
+    run: str
+    cases: int
+    recall: float | None
+    interval: Interval | None
+    behind_first: bool  # clearly, by the test that `compare` uses
+    measures: dict[str, float | None]
+    errors: int
+    provisional: bool = False
+
+
+def rank(runs: Sequence[Run]) -> list[Standing]:
+    """By recall, then by fewer errors and less noise. The runs are of the same suite.
+
+    A reviewer that failed on most cases comes last, and does not take them from the others.
+    """
+
+    def failures(run: Run) -> set[int]:
+        return {case.number for case in run.cases if not is_whole(case)}
+
+    broken = {run.reviewer.name for run in runs if 2 * len(failures(run)) > len(run.cases)}
+    failed = {n for run in runs if run.reviewer.name not in broken for n in failures(run)}
+    fair = [
+        run.model_copy(update={"cases": [case for case in run.cases if case.number not in failed]})
+        for run in runs
+    ]
+    noise = MEASURES["noise"]
+    fair.sort(
+        key=lambda run: (
+            run.reviewer.name in broken,
+            -(recall_of(run.cases).recall or 0),
+            run.summary.errors,
+            noise.of(run.cases) or 0,
+        )
+    )
+    return [
+        Standing(
+            reviewer=run.reviewer.name,
+            run=run.id,
+            **recall_of(run.cases).model_dump(exclude={"name"}),
+            behind_first=compare(fair[0], run).verdict == "WORSE",
+            measures={name: m.of(run.cases) for name, m in MEASURES.items()},
+            errors=run.summary.errors,
+            provisional=run.summary.provisional,
+        )
+        for run in fair
+    ]
+
+
+def _side(run: Run) -> Side:
+    return Side(
+        run=run.id, reviewer=run.reviewer.name, version=run.reviewer.version, trials=run.trials
+    )

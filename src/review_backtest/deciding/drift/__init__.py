@@ -1,0 +1,1 @@
+"""`backtest drift`: has an unchanged reviewer begun to behave differently?"""

@@ -1,0 +1,1 @@
+"""`backtest gate`: may this change to the reviewer be merged?"""

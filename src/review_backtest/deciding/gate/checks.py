@@ -1,0 +1,346 @@
+"""One row of the gate's table: a metric against its rule."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, stdev, variance
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from review_backtest.deciding.compare import tally
+from review_backtest.deciding.gate.rules import Rule
+from review_backtest.deciding.margin import Margin
+from review_backtest.deciding.measures import (
+    MEASURES,
+    WRONG_AT_WORST,
+    Measure,
+    Parts,
+    show,
+    with_unit,
+)
+from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, rank_test
+from review_backtest.model.records import CaseResult, Outcome
+from review_backtest.project.config import MetricClass
+from review_backtest.project.templating import plural
+from review_backtest.runs.metrics import count_unchecked, reviews_of
+
+Status = Literal["PASS", "WARN", "BLOCK", "LOG"]
+
+# What each test may add to the chance that an unchanged reviewer fails. With recall's, under 5%.
+RANK_ALPHA = 0.005
+TOLERANCE_ALPHA = 0.002
+_OWN_LIMIT_ALPHA = 0.05  # a limit that the user set needs less evidence than a default one
+_WARN_ALPHA = 0.1
+_NEAR_ALPHA = 0.025  # a value this near to a limit could be on its other side after more trials
+_EPSILON = 1e-9
+
+
+class ReviewLink(BaseModel):
+    trial: int
+    outcome: Outcome
+    review: str | None  # its folder, relative to the project
+
+
+class CaseBehindCheck(BaseModel):
+    """A case behind a check, with the metric's value on that case alone."""
+
+    case: int
+    title: str
+    kind: Literal["bug", "clean"]
+    baseline: str
+    value: str
+    baseline_reviews: list[ReviewLink]
+    candidate_reviews: list[ReviewLink]
+
+
+class Check(BaseModel):
+    metric: str
+    kind: MetricClass
+    status: Status
+    threshold: str
+    baseline: str = "n/a"
+    value: str = "n/a"  # rounded toward failing
+    change: float | None = None
+    provisional: bool = False
+    first_trials_only: bool = False  # the values are; the test takes every whole round
+    misses_threshold: bool = False
+    p_value: float | None = None
+    evaluated: bool = True
+    note: str = ""  # the test behind the status, or why there is no value
+    gap: str = ""  # what could not be evaluated, though the rest was
+    unsettled: bool = Field(default=False, exclude=True)  # more trials could change its status
+
+    # Of a check that blocks or warns.
+    sentence: str = ""
+    evidence: list[CaseBehindCheck] = []
+    next_step: str = ""
+
+    @property
+    def fails(self) -> bool:
+        return self.status == "BLOCK" and self.evaluated
+
+    @property
+    def shown_value(self) -> str:
+        if self.value == "n/a":
+            return "not evaluated"
+        return self.value + ", provisional" * self.provisional
+
+
+def check_regressions(rule: Rule, confirmed: Sequence[int], unconfirmed: int, cases: int) -> Check:
+    """`cases` is the number of bug cases that both sides evaluated."""
+    most = int(rule.threshold.number) if rule.threshold else 0
+    check = Check(metric=rule.name, kind=rule.kind, status="LOG", threshold=f"at most {most}")
+    if not cases:
+        _not_evaluated(check, rule, _why_unknown("recall"))
+        return check
+    check.baseline, check.value = "-", str(len(confirmed))
+    check.note = ", ".join(f"Case {number}" for number in confirmed)
+    if unconfirmed:
+        check.gap = f"{unconfirmed} more went from caught to missed, and got no further trials"
+    if rule.kind != "informational":
+        is_over = len(confirmed) > most and rule.kind == "blocking"
+        check.status = (
+            "BLOCK" if is_over else "WARN" if len(confirmed) + unconfirmed > most else "PASS"
+        )
+    return check
+
+
+def check_margin(margin: Margin) -> Check:
+    """Only a yes passes."""
+    check = Check(
+        metric="margin",
+        kind="blocking",
+        status="PASS" if margin.answer == "yes" else "BLOCK",
+        threshold=f"at most {margin.points:g} points worse",
+        baseline="-",
+        value=margin.answer,
+        change=margin.change,
+    )
+    if margin.answer == "not enough evidence":
+        check.evaluated, check.note = False, "not settled: there is not enough evidence"
+        check.unsettled = margin.change is not None
+    return check
+
+
+def check_measure(
+    rule: Rule,
+    olds: Sequence[CaseResult],
+    news: Sequence[CaseResult],
+    recall_alpha: float = RECALL_ALPHA,
+) -> Check:
+    """`olds` and `news` are the same cases, in the same order."""
+    measure = MEASURES[rule.name]
+    before, after = measure.parts(olds), measure.parts(news)
+    old, new = measure.value(before), measure.value(after)
+    toward_failing = math.floor if measure.higher_is_better else math.ceil
+    check = Check(
+        metric=rule.name,
+        kind=rule.kind,
+        status="LOG",
+        threshold="-",
+        baseline=show(old, measure.unit, toward_failing),
+        value=show(new, measure.unit, toward_failing),
+        change=None if old is None or new is None else round(new - old, 9),
+    )
+    if rule.threshold:
+        amount, relative = rule.threshold.number, rule.threshold.relative
+        typed = f"{amount * 100:g}%"
+        if not relative and measure.unit != "share":
+            typed = with_unit(f"{amount:g}", measure.unit)
+        side = "at least" if measure.higher_is_better else "at most"
+        check.threshold = f"{side} {typed}{' of baseline' * relative}"
+        if relative and old and new is not None:
+            check.value += f" ({show(new / old, 'share', toward_failing)})"
+    if after and measure.unit in ("dollars", "seconds") and len(after) < len(reviews_of(news)):
+        check.gap = f"known for only {len(after)} of {len(reviews_of(news))} reviews"
+    lacks_base = old is None and (not rule.threshold or rule.threshold.relative)
+    if new is None or lacks_base or (check.gap and rule.kind == "blocking"):
+        _not_evaluated(check, rule, check.gap or _why_unknown(rule.name))
+    elif rule.kind != "informational":
+        change = _Shift(measure, before, after, new if old is None else old, new)
+        if rule.name == "recall":
+            cases = [
+                (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.kind == "bug"
+            ]
+            alpha = recall_alpha if rule.tests_drop else 1
+            change.test(hits_fell(cases), alpha, "one-sided paired test of the trials")
+        elif measure.unit in ("dollars", "seconds") and before:
+            change.rank_test(own_limit=bool(rule.threshold or rule.tolerance))
+        _decide(check, rule, change)
+    if rule.name == "wrong" and check.evaluated:
+        _allow_for_unchecked(check, rule, before, news)
+    return check
+
+
+def _allow_for_unchecked(
+    check: Check, rule: Rule, before: Parts, news: Sequence[CaseResult]
+) -> None:
+    """A finding with no verdict may be wrong, so a pass must hold even if all such are."""
+    if not (unchecked := count_unchecked(reviews_of(news))):
+        return
+    gap = f"{plural(unchecked, 'finding')} of the candidate could not be checked against the code"
+    check.gap = "; ".join(filter(None, (check.gap, gap)))
+    after, worst = WRONG_AT_WORST.parts(news), check.model_copy()
+    old, new = WRONG_AT_WORST.value(before), WRONG_AT_WORST.value(after) or 0
+    _decide(worst, rule, _Shift(WRONG_AT_WORST, before, after, new if old is None else old, new))
+    if rule.kind == "blocking":
+        could_turn = check.status != "BLOCK" and worst.status == "BLOCK"
+    else:
+        could_turn = check.status == "PASS" and worst.status != "PASS"
+    if could_turn:
+        _not_evaluated(check, rule, gap)
+
+
+def _not_evaluated(check: Check, rule: Rule, why: str) -> None:
+    check.evaluated, check.note, check.gap = False, f"not evaluated: {why}", ""
+    check.status = "BLOCK" if rule.kind == "blocking" else "LOG"
+    if rule.kind == "optimization" and (rule.threshold or rule.tolerance):
+        check.status = "WARN"
+
+
+class _Shift:
+    """How much worse a measure got, and whether noise explains that."""
+
+    def __init__(
+        self, measure: Measure, before: Parts, after: Parts, old: float, new: float
+    ) -> None:
+        self.measure, self.old, self.new = measure, old, new
+        self.sign = -1 if measure.higher_is_better else 1
+        self._before, self._after = before, after
+        self._paired = before.keys() == after.keys()
+        self.p_value: float | None = None
+        self.significant = True  # where there is no test, the tolerance alone allows for noise
+        self.note = ""
+        self.too_few = min(len(before), len(after)) < 2
+
+    def test(self, p_value: float, alpha: float, name: str) -> None:
+        self.p_value, self.significant = p_value, p_value <= alpha
+        self.note = f"{name} p={p_value:.2g}"
+
+    def rank_test(self, *, own_limit: bool) -> None:
+        alpha = _OWN_LIMIT_ALPHA if own_limit else RANK_ALPHA
+        sides = ([side[key][0] for key in sorted(side)] for side in (self._before, self._after))
+        name = "Wilcoxon" if self._paired else "Mann-Whitney"
+        self.test(rank_test(*sides, paired=self._paired), alpha, name)
+        olds, news = ([value for value, _ in side.values()] for side in (self._before, self._after))
+        ways = 2 ** len(news) if self._paired else math.comb(len(olds) + len(news), len(news))
+        if ways * alpha < 1:  # no result could be significant, so only a plain one counts
+            self.too_few = True
+            is_plain = own_limit or (self.measure.unit == "dollars" and self.new >= 2 * self.old)
+            self.significant = is_plain and min(news) > max(olds)
+            self.note = "too few reviews to test, but each is above all of the baseline's" * (
+                self.significant
+            )
+
+    def worse_than(self, limit: float) -> float:
+        return self.sign * (self.new - limit) - _EPSILON
+
+    def noise(self, alpha: float) -> float:
+        """A change that chance exceeds with this probability, from the reviews' variance."""
+        from scipy.special import stdtrit
+
+        count = min(len(self._before), len(self._after))
+        if count < 2:
+            return math.inf
+        before, after = _residuals(self._before), _residuals(self._after)
+        if self._paired:
+            error = stdev(after[key] - before[key] for key in after) / math.sqrt(count)
+        else:
+            error = math.sqrt(sum(variance(side.values()) / len(side) for side in (before, after)))
+        return float(stdtrit(count - 1, 1 - alpha)) * error
+
+    def own_noise(self, alpha: float) -> float:
+        """The same for the new value by itself."""
+        from scipy.special import stdtrit
+
+        if (count := len(self._after)) < 2:
+            return math.inf
+        error = stdev(_residuals(self._after).values()) / math.sqrt(count)
+        return float(stdtrit(count - 1, 1 - alpha)) * error
+
+    @property
+    def band(self) -> float:
+        return max(self.measure.band_share * self.old, self.measure.band_amount)
+
+    def default_tolerance(self) -> float:
+        is_tested = self.p_value is not None
+        return self.band if is_tested else max(self.band, self.noise(TOLERANCE_ALPHA))
+
+
+def _decide(check: Check, rule: Rule, change: _Shift) -> None:
+    unit, is_recall = change.measure.unit, rule.name == "recall"
+    tolerance = rule.tolerance.given(change.old) if rule.tolerance else change.default_tolerance()
+    worse = change.worse_than(change.old)
+    fails = worse > tolerance and change.significant
+    if change.p_value is None:
+        wide = change.measure.band_amount if change.too_few else change.noise(_WARN_ALPHA)
+        warns = worse > min(tolerance, wide)
+    else:
+        slight = min(change.measure.band_amount, change.measure.band_share * change.old)
+        warns = worse > tolerance or (worse > slight and change.p_value < _WARN_ALPHA)
+    if rule.threshold:
+        beyond = change.worse_than(rule.threshold.given(change.old))
+        # One slow review can carry a ratio of times or costs over its threshold.
+        shown = change.significant or is_recall or not rule.threshold.relative
+        leeway = 0 if rule.kind == "blocking" else tolerance
+        if is_recall and rule.kind != "blocking" and not rule.tolerance:
+            leeway = change.noise(TOLERANCE_ALPHA)
+        # A threshold takes the place of the tolerance, except that recall keeps its paired test.
+        has_dropped = fails and is_recall and not rule.allows_drop
+        fails, warns = (beyond > leeway and shown) or has_dropped, beyond > 0
+        check.threshold += ", and no significant drop" * (is_recall and rule.tests_drop)
+        check.misses_threshold = beyond > 0
+    elif is_recall and not rule.tolerance:
+        check.threshold = "no significant drop"
+    elif math.isfinite(tolerance):
+        # The limit is rounded against the value, so that the two never read as equal on a miss.
+        side, rounding = ("at least", math.ceil) if change.sign < 0 else ("at most", math.floor)
+        check.threshold = (
+            f"{side} {show(max(0, change.old + change.sign * tolerance), unit, rounding)}"
+        )
+        check.threshold += " if significant" * (warns and not fails and worse > tolerance)
+    check.status = "BLOCK" if fails else "WARN" if warns else "PASS"
+    check.p_value, check.unsettled = change.p_value, _is_unsettled(rule, change, fails=fails)
+    check.note = change.note if fails or warns else ""
+    if warns and not fails and change.too_few:
+        check.gap = check.gap or "it is worse, and there are too few reviews to test that"
+
+
+def _is_unsettled(rule: Rule, change: _Shift, *, fails: bool) -> bool:
+    """Whether more trials of every case could well turn the check. A drop in recall is apart."""
+    if fails and change.too_few:
+        return True
+    if rule.threshold:
+        beyond = change.worse_than(rule.threshold.given(change.old))
+        noise = change.noise if rule.threshold.relative else change.own_noise
+    elif rule.tolerance:
+        beyond, noise = (
+            change.worse_than(change.old) - rule.tolerance.given(change.old),
+            change.noise,
+        )
+    else:
+        worse = change.worse_than(change.old)
+        if rule.name == "recall" or worse <= change.band:
+            return False
+        if fails:
+            return worse - change.band < change.noise(_NEAR_ALPHA)
+        if change.p_value is None:
+            return change.too_few or worse > change.noise(_WARN_ALPHA)
+        return change.too_few or change.p_value < _WARN_ALPHA
+    return (beyond > 0 and not fails) or abs(beyond) < noise(_NEAR_ALPHA)
+
+
+def _residuals(parts: Parts) -> dict[tuple[object, int], float]:
+    """Each review's pull on the ratio of sums, whose variance is then that of a mean."""
+    weight = fmean(weight for _, weight in parts.values()) or 1
+    ratio = fmean(value for value, _ in parts.values()) / weight
+    return {key: (value - ratio * share) / weight for key, (value, share) in parts.items()}
+
+
+def _why_unknown(name: str) -> str:
+    return {
+        "recall": "no bug case was evaluated on both sides",
+        "false_alarms": "no clean case; add some with `backtest mine --clean 10`",
+        "wrong": "findings are checked against the code only with --verify",
+        "validation_rate": "a side has no additional finding",
+    }.get(name, "the reviewer reports none")

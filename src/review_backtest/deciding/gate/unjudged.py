@@ -1,0 +1,70 @@
+"""A run as it would be if every verdict that its judge failed to give had gone one way."""
+
+from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+
+
+def count_unjudged(*runs: Run) -> int:
+    """How many reviews lack a verdict that the judge was to give."""
+    cases = (case for run in runs for case in run.cases)
+    return len({t.review or id(t) for case in cases for t in case.evaluated if t.unjudged})
+
+
+def leaning(run: Run, *, kindly: bool) -> Run:
+    """The best that the judge could have said of the reviewer, or the worst. Labels stand."""
+    cases = [
+        case.model_copy(update={"trials": [_lean(case, trial, kindly) for trial in case.trials]})
+        for case in run.cases
+    ]
+    return run.model_copy(update={"cases": cases})
+
+
+def _lean(case: CaseResult, trial: Trial, kindly: bool) -> Trial:
+    if not trial.unjudged or trial.outcome == "error":
+        return trial
+    trial = trial.model_copy(deep=True)
+    if "match" in trial.unjudged and trial.provisional:
+        (_grant_the_bug if kindly else _deny_the_bug)(trial)
+    for finding in (finding for finding in trial.findings if finding.is_additional):
+        if "forward" in trial.unjudged and finding.forward_by == "scorer":
+            is_validated = kindly and finding.forward_candidates
+            finding.forward = "validated" if is_validated else "unvalidated"
+        if "truth" in trial.unjudged and finding.truth is None:
+            finding.truth = "defect" if kindly else "wrong"
+    if "reading" in trial.unjudged:
+        (_drop_the_extras if kindly else _add_a_lost_finding)(trial)
+    if case.kind == "clean":
+        is_alarm = any(f.is_serious and not trial.is_verified_defect(f) for f in trial.findings)
+        trial.outcome = "false_alarm" if is_alarm else "quiet"
+    return trial
+
+
+def _drop_the_extras(trial: Trial) -> None:
+    """The offline reader may have made them of text that reports nothing."""
+    trial.findings = [
+        f for f in trial.findings if not f.forward or "label" in (f.forward_by, f.truth_by)
+    ]
+
+
+def _add_a_lost_finding(trial: Trial) -> None:
+    """It is serious and false. Recall is apart: the judge looks for the bug in the whole text."""
+    trial.findings.append(ScoredFinding(text="", forward="unvalidated", truth="wrong"))
+
+
+def _estimated(trial: Trial) -> list[ScoredFinding]:
+    return [finding for finding in trial.findings if finding.match_by == "scorer"]
+
+
+def _grant_the_bug(trial: Trial) -> None:
+    """No judge can lift the severity rule, but it can find the bug in text that was misread."""
+    serious = [finding for finding in _estimated(trial) if finding.is_serious]
+    if trial.outcome != "detected" and (serious or trial.reading_in_doubt or not trial.findings):
+        trial.outcome = "detected"
+        for finding in sorted(serious, key=lambda finding: finding.forward == "validated")[:1]:
+            finding.match, finding.forward = "same", None
+
+
+def _deny_the_bug(trial: Trial) -> None:
+    trial.outcome = "missed"
+    for finding in _estimated(trial):
+        if finding.match == "same":
+            finding.match, finding.forward = "other", "unvalidated"

@@ -1,0 +1,146 @@
+"""`backtest plan`: what the suite can show, from its own hit rates and prices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from review_backtest.cases.casefile import read_cases
+from review_backtest.deciding.power import HitRates, Test, cases_needed, smallest_drop
+from review_backtest.model.identity import CaseId
+from review_backtest.model.records import Run, Trial
+from review_backtest.project.folders import Project
+from review_backtest.runs.estimates import judge_price
+from review_backtest.runs.metrics import mean, reviews_of
+from review_backtest.runs.rescoring import Rescorer
+from review_backtest.runs.saved import latest_run, past_runs
+from review_backtest.support.errors import BacktestError
+
+TRIALS = (1, 2, 3, 5)
+
+
+@dataclass(frozen=True)
+class Size:
+    """A suite, and what it takes to review it with two versions of a reviewer."""
+
+    cases: int
+    trials: int
+    reviews: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The smallest drop, in points, that each command finds with a suite of this size."""
+
+    size: Size
+    gate: int | None
+    compare: int | None
+
+
+@dataclass(frozen=True)
+class Need:
+    """The suite with which each command finds the wanted drop."""
+
+    trials: int
+    gate: Size | None
+    compare: Size | None
+
+
+@dataclass(frozen=True)
+class SuitePlan:
+    reviewer: str
+    version: str
+    cases: int  # the active bug cases
+    measured_cases: int
+    measured_trials: int
+    recall: float
+    provisional: bool
+    disagreement: float  # how often two trials of one case differ
+    disagreement_is_assumed: bool
+    review_cost: float | None
+    judge_cost: float | None  # for one review
+    today: list[Reach]
+    drop: float
+    needs: list[Need]
+    more_cases: Reach  # twice as many
+    more_trials: Reach
+    better_buy: Literal["cases", "either"]
+
+
+def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan:
+    """By every run of the reviewer's newest version. It makes no review and no model call."""
+    who = latest_run(project, reviewer).reviewer
+    runs = [
+        run
+        for run in past_runs(project, who.name)
+        if run.reviewer.version == who.version and not run.only_missed
+    ]
+    if not (measured := _trials_by_case(runs)):
+        raise BacktestError(
+            f"no run of the newest version of '{who.name}' has hit rates to plan from. "
+            "Make one with `backtest run --trials 2`."
+        )
+    rates = HitRates.of([(sum(t.outcome == "detected" for t in x), len(x)) for x in measured])
+    active = [x for x in read_cases(project.cases_file) if x.status == "active" and x.bug_commit]
+    clean = sum(case.kind == "clean" for case in active)
+    bugs = len(active) - clean or len(measured)
+    cost = mean(trial.usage.cost for run in runs for trial in reviews_of(run.cases))
+    judge = Rescorer(project).judge_of(runs[:1])
+    judging = judge_price(project, judge, runs[0].verified, cost) if judge else None
+
+    def size(cases: int, trials: int) -> Size:
+        reviews = 2 * (cases + clean) * trials
+        return Size(
+            cases, trials, reviews, None if cost is None else reviews * (cost + (judging or 0))
+        )
+
+    def reach(cases: int, trials: int) -> Reach:
+        gate, compare = (smallest_drop(rates, x, cases, trials) for x in ("gate", "compare"))
+        return Reach(size(cases, trials), gate, compare)
+
+    def need(test: Test, trials: int) -> Size | None:
+        cases = cases_needed(rates, test, drop, trials)
+        return size(cases, trials) if cases else None
+
+    trials = min(runs[0].trials, TRIALS[-1])
+    more_cases, more_trials = reach(2 * bugs, trials), reach(bugs, 2 * trials)
+    return SuitePlan(
+        reviewer=who.name,
+        version=who.version,
+        cases=bugs,
+        measured_cases=len(measured),
+        measured_trials=sum(map(len, measured)),
+        recall=rates.recall,
+        provisional=any(trial.provisional for each in measured for trial in each),
+        disagreement=rates.disagreement,
+        disagreement_is_assumed=rates.is_assumed,
+        review_cost=cost,
+        judge_cost=judging,
+        today=[reach(bugs, count) for count in TRIALS],
+        drop=drop,
+        needs=[Need(count, need("gate", count), need("compare", count)) for count in TRIALS],
+        more_cases=more_cases,
+        more_trials=more_trials,
+        better_buy=_better_buy(more_cases.compare, more_trials.compare),
+    )
+
+
+def _better_buy(with_cases: int | None, with_trials: int | None) -> Literal["cases", "either"]:
+    """A new case tells all that a new trial would, so trials can at best come within a tenth."""
+    return "either" if with_cases and is_nearly_as_good(with_trials, with_cases) else "cases"
+
+
+def is_nearly_as_good(drop: int | None, other: int | None) -> bool:
+    """Both are the smallest drop that some suite finds, or None if it finds none."""
+    return drop is not None and (other is None or drop <= 1.1 * other)
+
+
+def _trials_by_case(runs: Sequence[Run]) -> list[list[Trial]]:
+    """Each review once, as the newest run scored it. An older scoring of a case is left out."""
+    scorings: dict[CaseId, str] = {}
+    trials: dict[CaseId, dict[object, Trial]] = {}
+    for case in (x for run in runs for x in run.cases if x.kind == "bug" and x.evaluated):
+        if scorings.setdefault(case.id, case.scored_as) == case.scored_as:
+            for trial in case.evaluated:
+                trials.setdefault(case.id, {}).setdefault((trial.review, trial.reviewed_at), trial)
+    return [list(each.values()) for each in trials.values()]

@@ -1,1 +1,0 @@
-"""Review text to findings."""

@@ -1,0 +1,1 @@
+"""Diffs, tokens and functions as data. Nothing here runs a program."""

@@ -1,0 +1,68 @@
+"""Finding commits: by time, by path, by ancestry or by what their messages say."""
+
+from collections.abc import Collection, Iterable
+
+from review_backtest.git.repository import Commit, History
+
+
+def all_commits(history: History) -> list[Commit]:
+    """The whole default branch with its merges, newest first."""
+    return history.log(history.tip, "--")
+
+
+def commits_since(
+    history: History, since: int | str | None, paths: Collection[str] = ()
+) -> list[Commit]:
+    """The default branch after a time in seconds or a commit, newest first, without merges."""
+    bound = [f"--max-age={max(0, since)}" if isinstance(since, int) else f"^{since}"]
+    bound *= since is not None
+    return history.log("--no-merges", "--full-history", *bound, history.tip, "--", *paths)
+
+
+def commits_after(history: History, sha: str, paths: Collection[str]) -> list[Commit]:
+    """What the default branch has and `sha` lacks, of the commits to these paths, newest first."""
+    return history.log("--full-history", history.tip, f"^{sha}", "--", *paths)
+
+
+def commits_between(
+    history: History, older: Iterable[str], newer: str, paths: Collection[str]
+) -> list[str]:
+    """The commits to these paths that `newer` has and all of `older` lack, children first."""
+    return history.git("rev-list", "--topo-order", newer, "--not", *older, "--", *paths).split()
+
+
+def commits_named(history: History, shas: Collection[str]) -> list[Commit]:
+    """These commits, newest first."""
+    return history.log("--no-walk", "--stdin", stdin="\n".join(shas) + "\n") if shas else []
+
+
+def recent_commits(history: History, sha: str, path: str, count: int) -> list[str]:
+    """The last commits to a file up to `sha`, newest first, without merges."""
+    return history.git("rev-list", f"-{count}", "--no-merges", sha, "--", path).split()
+
+
+def merged_commits(history: History, merge: Commit) -> list[str]:
+    """The commits that a merge brought in, newest first, without merges."""
+    return history.git("rev-list", "--no-merges", merge.sha, f"^{merge.parents[0]}", "--").split()
+
+
+def commits_titled(history: History, sha: str, subject: str) -> list[Commit]:
+    """The commits up to `sha` that have this very subject."""
+    found = history.log("-F", f"--grep={subject[:1000]}", sha, "--") if subject else []
+    return [commit for commit in found if commit.subject == subject]
+
+
+def commits_citing(history: History, sha: str, number: int) -> list[Commit]:
+    """The commits up to `sha` whose messages have `#12`, `!12` or `/12`, newest first."""
+    return history.log("-E", f"--grep=[#!/]{number}([^0-9]|$)", sha, "--")
+
+
+def has_path(history: History, path: str) -> bool:
+    """Whether the default branch ever had this file or folder."""
+    return bool(history.git("rev-list", "-1", history.tip, "--", path))
+
+
+def patch_of_paths(history: History, sha: str, paths: Collection[str]) -> str:
+    """What a commit did to these paths."""
+    sides = [*history.commit(sha).parents[:1], sha]
+    return history.git("diff-tree", "-p", "-M", *sides, "--", *sorted(paths))

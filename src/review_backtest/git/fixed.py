@@ -1,0 +1,73 @@
+"""The places that a fix changed, as they were at the commit that brought the bug in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+from review_backtest.git.code.diffs import FileDiff
+from review_backtest.git.code.roles import role
+from review_backtest.git.lines import follow, hunks_between, is_distinctive, old_lines, squeezed
+from review_backtest.git.repository import History
+from review_backtest.model.identity import Change
+from review_backtest.model.records import CaseResult
+
+_MOST_FILES = 40
+_MOST_LINES = 500  # of one file
+
+
+def fixed_lines(history: History, change: Change, fix: str) -> dict[str, set[int]]:
+    """For each of the fix's files, its path after `change`, and the fixed lines' numbers."""
+    bug = change.head
+    places: dict[str, set[int]] = defaultdict(set)
+    parents = history.commit(fix).parents
+    changed = [file for file in history.diff(fix, 0) if file.old_path]
+    for position, file in enumerate(changed):
+        name = file.old_path or ""
+        path = path_at(history, bug, parents[0], name)
+        if path is None:
+            continue
+        places[path] |= set()
+        if position < _MOST_FILES and file.hunks:
+            back = hunks_between(history, f"{parents[0]}:{name}", f"{bug}:{path}")
+            lines = islice((line for hunk in file.hunks for line in old_lines(hunk)), _MOST_LINES)
+            places[path].update(follow(max(line, 1), back)[0] for line in lines)
+    for path, line in _moved_away(history, change, changed, set(places)):
+        places[path].add(line)
+    return dict(places)
+
+
+def path_at(history: History, older: str, newer: str, path: str) -> str | None:
+    """What a file of `newer` was called at `older`, through any number of renames."""
+    if history.read(older, path) is not None:
+        return path if history.read(newer, path) is not None else None
+    options = ["--follow", "--diff-filter=R", "--name-status", "-z", "--format="]
+    renames = history.git("log", *options, newer, f"^{older}", "--", path).split("\0")
+    return next((name for name in renames[1::3] if history.read(older, name) is not None), None)
+
+
+def _moved_away(
+    history: History, change: Change, fix: list[FileDiff], known: set[str]
+) -> list[tuple[str, int]]:
+    """Lines that the bug commit added to one file, and that the fix found in another."""
+    removed = {squeezed(line) for file in fix for line in file.removed if is_distinctive(line)}
+    found: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for file in history.diff(change):
+        for hunk in file.hunks:
+            for old, new, line in hunk.numbered():
+                if new and not old and (text := squeezed(line)) in removed:
+                    found[text].append((file.path, new))
+    return [
+        places[0] for places in found.values() if len(places) == 1 and places[0][0] not in known
+    ]
+
+
+def faulty_files(history: History, case: CaseResult) -> list[str]:
+    """The fixed files that the reviewer could see, else the files of the change that it saw."""
+    if fixed := [path for path in case.files if history.read(case.bug_commit, path) is not None]:
+        return fixed
+    return [file.path for file in source_files(history.diff(case.change))]
+
+
+def source_files(diff: Sequence[FileDiff]) -> list[FileDiff]:
+    """The source files of a change or, if it has none, whatever it has."""
+    return [file for file in diff if role(file.path) == "source"] or list(diff)

@@ -1,1 +1,0 @@
-"""Every question put to git."""

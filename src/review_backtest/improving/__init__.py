@@ -1,0 +1,1 @@
+"""From a reviewer's misses to a better reviewer."""

@@ -1,0 +1,1 @@
+"""A learning for each bug that a reviewer missed."""

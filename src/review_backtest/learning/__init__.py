@@ -1,1 +1,0 @@
-"""Learnings from misses, and which cases a reviewer has already seen."""

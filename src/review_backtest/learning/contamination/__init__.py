@@ -1,1 +1,0 @@
-"""Which cases a reviewer has already seen, and keeping it from seeing more."""

@@ -1,1 +1,0 @@
-"""Finding fixes and clean changes in the history that make good cases."""

@@ -1,0 +1,427 @@
+"""The run record: one versioned document that every report is drawn from.
+
+Released records must open in every later release, so a new field needs a default, and a changed
+meaning needs a new `FORMAT` and a migration.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from review_backtest.model.identity import CaseId, Change
+from review_backtest.model.verdicts import (
+    Decider,
+    Forward,
+    Match,
+    Question,
+    Truth,
+    Verdict,
+    Verdicts,
+)
+from review_backtest.support.usage import Usage
+
+FORMAT = 1
+
+Severity = Literal["critical", "important", "minor"]
+# A clean case has no bug to find: its trials are `quiet`, or a `false_alarm`.
+Outcome = Literal["detected", "partial", "missed", "error", "quiet", "false_alarm"]
+Interval = tuple[float, float]
+
+
+class Finding(BaseModel):
+    """One concern in a review, as it was read."""
+
+    path: str | None = None
+    line: int | None = None
+    end_line: int | None = None
+    severity: Severity | None = None
+    perspective: str | None = None
+    title: str = ""
+    text: str  # title and body
+    duplicate_of: int | None = None  # an index into the same list
+
+    @property
+    def location(self) -> str:
+        lines = f":{self.line}" if self.line else ""
+        return f"{self.path}{lines}{f'-{self.end_line}' if self.end_line else ''}" * bool(self.path)
+
+    @property
+    def is_serious(self) -> bool:
+        """Important or above. A finding with no severity is not held to the floor."""
+        return self.severity != "minor"
+
+
+class ScoredFinding(Finding):
+    """A finding with its verdicts. `derive` sets the flat fields, from those that count."""
+
+    verdicts: Verdicts = Field(default_factory=Verdicts)
+    # Its keys as the offline reader split the review, under which older labels know it.
+    aliases: list[str] = []
+    subagents: list[str] = []  # those whose reports in the transcript hold it
+
+    match: Match = "other"
+    unsure: bool = False
+    match_score: float = 0.0  # from 0 to 1
+    match_reason: str = ""
+    match_by: Decider = "scorer"
+    match_quote: str = ""
+    # The other case on the same commit whose bug this names. It is then no additional finding.
+    other_case: int | None = None
+
+    forward: Forward | None = None
+    forward_commit: str | None = None
+    forward_subject: str | None = None
+    forward_candidates: list[str] = []
+    forward_unsure: bool = False
+    forward_reason: str = ""
+    forward_by: Decider = "scorer"
+    # How often the offline scorer validates this place when given other cases' text instead.
+    forward_chance: float | None = None
+
+    # What was decided before a person's label replaced it.
+    match_before_label: Match | None = None
+    forward_before_label: Forward | None = None
+
+    truth: Truth | None = None  # None while it is not checked against the code
+    truth_reason: str = ""
+    truth_quote: str = ""
+    truth_by: Decider | None = None
+
+    @model_validator(mode="after")
+    def _verdicts_of_an_older_record(self) -> Self:
+        """It has the flat fields alone. Under a label, only the earlier value is known."""
+        if "verdicts" in self.model_fields_set:
+            return self
+        self.verdicts = found = Verdicts()
+        if self.match_by == "label":
+            found.match.append(Verdict(value=self.match_before_label or "other", unsure=True))
+        elif not self.model_fields_set.isdisjoint({"match", "unsure"}):
+            found.match.append(
+                Verdict(
+                    value=self.match,
+                    by=self.match_by,
+                    unsure=self.unsure,
+                    reason=self.match_reason,
+                    score=self.match_score,
+                )
+            )
+        if self.other_case is not None:
+            found.siblings[self.other_case] = [Verdict(value="same")]
+        if self.forward:
+            is_own = self.forward_by != "label"
+            found.forward.append(
+                Verdict(
+                    value=self.forward if is_own else self.forward_before_label or "unvalidated",
+                    by=self.forward_by if is_own else "scorer",
+                    unsure=self.forward_unsure or not is_own,
+                    reason=self.forward_reason if is_own else "",
+                    commit=self.forward_commit,
+                    subject=self.forward_subject,
+                    candidates=tuple(self.forward_candidates),
+                    chance=self.forward_chance,
+                )
+            )
+        return self
+
+    @property
+    def is_additional(self) -> bool:
+        """Whether it counts toward precision."""
+        return self.duplicate_of is None and self.forward is not None
+
+
+class Trial(BaseModel):
+    """One review of one case."""
+
+    number: int = 1
+    outcome: Outcome = "error"
+    error: str | None = None
+    unsure: bool = False  # an unsure verdict decides whether it is `detected`
+    provisional: bool = False  # its outcome rests on the offline scorer alone
+    # What the judge was to decide or to read, and gave no answer on.
+    unjudged: list[Question | Literal["reading"]] = []
+    reading_in_doubt: bool = False  # the offline reader may have lost or invented a finding
+    has_unscored_text: bool = False  # such as a summary, which only a judge would have read
+    evidence: int | None = None  # the index of the finding behind the outcome
+    notes: str = ""  # why it was missed or partial
+    findings: list[ScoredFinding] = []
+    dropped: list[ScoredFinding] = []  # withdrawn by the reviewer itself
+    warnings: list[str] = []
+    usage: Usage = Usage()
+    review: str | None = None  # its folder, relative to the project
+    reviewed_at: datetime | None = None
+    reused: bool = False  # taken from the store, so not paid for by this run
+    isolation: str | None = None
+    subagents: dict[str, Usage] = {}  # what each took, as far as the transcript tells
+    verified: bool = False  # its other findings were to be checked against the code
+
+    def is_verified_defect(self, finding: ScoredFinding) -> bool:
+        """Such a finding is neither noise nor a false alarm."""
+        return self.verified and finding.truth == "defect"
+
+
+class Sibling(BaseModel):
+    """Another bug case on the same change. Its reviews are this case's too."""
+
+    number: int
+    id: CaseId
+    description: str = ""
+
+
+class CaseResult(BaseModel):
+    number: int
+    title: str = ""
+    kind: Literal["bug", "clean"] = "bug"
+    source: str = ""
+    description: str = ""
+    expected_perspectives: list[str] = []
+    holdout: bool = False
+    bug_commit: str  # in full, unless the hash was faulty
+    fix_commit: str | None = None
+    change: Change = Change("")  # what was reviewed; its head is `bug_commit`
+    siblings: list[Sibling] = []
+    scored_as: str = ""  # a hash of the case, the rules and the judge that gave its verdicts
+    bug_subject: str = ""
+    fix_subject: str = ""
+    diff_lines: int = 0  # lines that the bug commit added and removed
+    bug_diff: str = ""  # these two are excerpts for reports, and say so where they are cut
+    fix_diff: str = ""
+    files: list[str] = []  # the source files that the fix changed
+    faulty_files: list[str] = []  # where the reviewer could have seen the bug
+    pattern_type: str = "unclassified"
+    later_commits: int | None = None
+    too_recent: bool = False  # too little has happened since for forward validation to tell
+    seen: str | None = None  # how the reviewer's files give the answer away
+    taught: bool = False  # it is seen because the reviewer holds what was learnt from missing it
+    entries_cut: int = 0  # from the staged knowledge base
+    root_cause: str | None = None  # why it was not always caught
+    trials: list[Trial] = []
+
+    @model_validator(mode="after")
+    def _fields_of_an_older_record(self) -> Self:
+        if "change" not in self.model_fields_set:
+            self.change = Change(self.bug_commit, title=self.bug_subject)
+        if "taught" not in self.model_fields_set:
+            self.taught = (self.seen or "").endswith("its learning")
+        return self
+
+    @property
+    def id(self) -> CaseId:
+        return CaseId(self.bug_commit, self.fix_commit, self.change.base, self.title)
+
+    @property
+    def evaluated(self) -> list[Trial]:
+        return [trial for trial in self.trials if trial.outcome != "error"]
+
+    @property
+    def hit_rate(self) -> float | None:
+        """The share of evaluated trials that detected the bug. None if there is no such thing."""
+        if self.kind == "clean" or not (trials := self.evaluated):
+            return None
+        return sum(trial.outcome == "detected" for trial in trials) / len(trials)
+
+
+def link_siblings(cases: Iterable[CaseResult], among: Iterable[CaseResult]) -> None:
+    """Give each of `cases` that lists no siblings the others of `among` on its change."""
+    on_change: dict[str, list[Sibling]] = {}
+    for case in among:
+        sibling = Sibling(number=case.number, id=case.id, description=case.description)
+        on_change.setdefault(case.change.id, []).append(sibling)
+    for case in cases:
+        others = [x for x in on_change.get(case.change.id, []) if x.number != case.number]
+        case.siblings = case.siblings or others
+
+
+class Recall(BaseModel):
+    """Recall over some of the cases."""
+
+    name: str = ""
+    cases: int
+    recall: float | None
+    interval: Interval | None = None
+
+
+class Audit(BaseModel):
+    """How often one decider agreed with labels on a random sample of one question."""
+
+    question: Question
+    decider: Decider
+    labels: int
+    agreed: int
+    interval: Interval
+
+
+class Summary(BaseModel):
+    """A run's figures. Outcomes are counted in trials."""
+
+    cases: int = 0  # bug cases, also those that ended in an error
+    detected: int = 0
+    partial: int = 0
+    missed: int = 0
+    errors: int = 0
+    recall: float | None = None
+    evaluated_cases: int = 0
+    recall_interval: Interval | None = None
+    recall_range: Interval | None = None  # if every unsure verdict fell one way, or the other
+    provisional: bool = False  # an outcome rests on the offline scorer alone, so there is no band
+    recall_band: str | None = None
+    band_is_certain: bool = False  # the whole interval lies in the band
+    unsure: int = 0
+    pass_at_k: float | None = None
+    reliable_at_k: float | None = None
+    flaky_cases: list[int] = []
+    seen: Recall | None = None
+    unseen: Recall | None = None
+
+    findings_per_review: float | None = None
+    additional_findings: int = 0
+    validated: int = 0
+    unvalidated: int = 0
+    forward_unsure: int = 0
+    validation_rate: float | None = None
+    validation_chance: float | None = None
+    validation_band: str | None = None
+
+    clean_cases: int = 0
+    false_alarm_rate: float | None = None
+    # Of the additional findings that were checked against the code. None if none was.
+    defects: int | None = None
+    nits: int | None = None
+    wrong: int | None = None
+    unchecked: int = 0  # those that were to be checked, and got no verdict
+
+    labels: int = 0  # corrections, which people make where they doubt, and so a biased sample
+    labels_agreed: int = 0
+    audits: list[Audit] = []
+
+    cost: float | None = None  # of all its reviews, whenever they were paid for
+    cost_per_review: float | None = None
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+
+
+class SincePrevious(BaseModel):
+    """This run against the reviewer's previous one, on the cases that both evaluated."""
+
+    run: str
+    shared_cases: int
+    recall_before: float
+    recall_now: float
+    gained: list[int] = []
+    lost: list[int] = []
+    same_version: bool = False
+    differences: list[str] = []  # in how the two were scored, where that could not be levelled
+
+
+class HotSpot(BaseModel):
+    folder: str
+    bugs: int
+    commits: int  # in the last year of the history
+    recall: float
+    risk: float  # from 0 to 1, against the run's worst folder
+
+
+class Sighting(BaseModel):
+    """Where a review reported a defect."""
+
+    run: str | None = None  # None for the run that lists it
+    reviewer: str
+    case: int
+    trial: int
+    finding: int  # its place in the review, from 1
+    key: str  # by which labels know it
+
+
+class LiveDefect(Finding):
+    """A verified defect, checked again on the default branch, with its place there."""
+
+    reason: str = ""
+    quote: str = ""
+    sightings: list[Sighting]
+
+
+class Earnings(BaseModel):
+    """What one perspective or subagent contributed to a run."""
+
+    name: str
+    caught: list[int] = []  # cases
+    caught_alone: list[int] = []
+    findings: int = 0
+    validated: int = 0
+    defects: int = 0
+    nits: int = 0
+    wrong: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+
+
+class Skipped(BaseModel):
+    """The numbers of the cases that were not run."""
+
+    drafts: list[int] = []
+    retired: list[int] = []
+    untraced: list[int] = []
+
+
+class JudgeUse(BaseModel):
+    name: str
+    automatic: bool = False  # it is the reviewer's own program, and not named in the config
+    asked: int = 0
+    reused: int = 0
+    failures: list[str] = []  # in a run: of reading and judging its reviews
+    cost: float | None = None
+
+
+class ReviewerInfo(BaseModel):
+    name: str
+    version: str
+    kind: str = ""
+    perspectives: list[str] = []
+
+
+class Run(BaseModel):
+    """All trials of one reviewer on a set of cases."""
+
+    format: int = FORMAT
+    id: str = ""
+    target: str = ""
+    created_at: datetime | None = None
+    reviewer: ReviewerInfo
+    scorer_version: int
+    suite_version: str
+    history_tip: str
+    trials: int = 1
+    selection: str | None = None  # the options that narrowed the suite, if any did
+    only_missed: bool = False  # the cases are the earlier misses, so recall says little
+    stopped: str | None = None  # why the run ended before its last review
+    spent: float | None = None  # by this run itself, the judge included
+    judge: JudgeUse | None = None
+    verified: bool = False  # it was made with --verify
+    summary: Summary = Field(default_factory=Summary)
+    skipped: Skipped = Field(default_factory=Skipped)
+    previous: SincePrevious | None = None
+    folder_commits: dict[str, int] = {}  # in the last year, for the folders of its cases
+    hot_spots: list[HotSpot] = []
+    earnings: list[Earnings] = []
+    live_defects: list[LiveDefect] | None = None  # None if they were not looked for
+    live_unchecked: int = 0  # findings that may be live too, as the judge could not check them
+    overruled_defects: list[LiveDefect] = []  # they would be live, but for a label
+    recommendations: list[str] = []
+    notes: list[str] = []  # warnings from the making of the run, which its cases do not show
+    warnings: list[str] = []  # the notes, and what `derive` finds
+    cases: list[CaseResult] = []
+
+    @model_validator(mode="after")
+    def _fields_of_an_older_record(self) -> Self:
+        if "only_missed" not in self.model_fields_set:
+            self.only_missed = "--only-missed" in (self.selection or "")
+        if "folder_commits" not in self.model_fields_set:
+            self.folder_commits = {spot.folder: spot.commits for spot in self.hot_spots}
+        return self
+
+    def rows(self, per: Literal["trial", "finding"] = "trial") -> list[dict[str, Any]]:
+        """One flat row for each trial or finding, as `backtest export` has them."""
+        from review_backtest.model.rows import rows_of  # it reads this module's classes
+
+        return list(rows_of(self, per))

@@ -1,0 +1,98 @@
+"""A run as flat rows, for a spreadsheet or a data frame. Columns are only ever added."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+
+Per = Literal["trial", "finding"]
+Row = dict[str, str | int | float | bool | None]
+
+_OF_A_FINDING = (
+    *("path", "line", "end_line", "severity", "perspective", "text"),
+    *("match", "match_by", "unsure", "match_reason", "other_case"),
+    *("forward", "forward_by", "forward_unsure", "forward_commit", "forward_reason"),
+    *("truth", "truth_by", "truth_reason"),
+)
+
+
+def rows_of(run: Run, per: Per) -> Iterator[Row]:
+    if per not in ("trial", "finding"):
+        raise ValueError(f"per must be 'trial' or 'finding', not {per!r}")
+    for case in run.cases:
+        for trial in case.trials:
+            if per == "trial":
+                yield _trial_row(run, case, trial)
+            else:
+                for at, finding in enumerate(trial.findings):
+                    yield _finding_row(run, case, trial, at, finding)
+
+
+def columns(run: Run, per: Per) -> list[str]:
+    """Those that its rows have, or would have."""
+    case, trial, finding = CaseResult(number=0, bug_commit=""), Trial(), ScoredFinding(text="")
+    if per == "trial":
+        return list(_trial_row(run, case, trial))
+    return list(_finding_row(run, case, trial, 0, finding))
+
+
+def _place(run: Run, case: CaseResult, trial: Trial) -> Row:
+    return {
+        "run": run.id or None,
+        "reviewer": run.reviewer.name,
+        "version": run.reviewer.version,
+        "case": case.number,
+        "title": case.title,
+        "kind": case.kind,
+        "trial": trial.number,
+        "outcome": trial.outcome,
+    }
+
+
+def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
+    """A failed review has no score and no counts, so that a mean never takes it for a miss."""
+    is_evaluated = trial.outcome != "error"
+    distinct = [finding for finding in trial.findings if finding.duplicate_of is None]
+    others = [finding for finding in distinct if finding.is_additional]
+    counts = {
+        "findings": len(distinct),
+        "additional_findings": len(others),
+        "validated": sum(finding.forward == "validated" for finding in others),
+    }
+    truths = {
+        name: sum(finding.truth == truth for finding in others) if trial.verified else None
+        for name, truth in (("defects", "defect"), ("nits", "nit"), ("wrong", "wrong"))
+    }
+    evidence = None if trial.evidence is None else trial.findings[trial.evidence]
+    is_scored = is_evaluated and case.kind == "bug"
+    return {
+        **_place(run, case, trial),
+        "detected": int(trial.outcome == "detected") if is_scored else None,
+        "provisional": trial.provisional,
+        "unsure": trial.unsure,
+        "reason": trial.error or trial.notes or None,
+        "root_cause": case.root_cause if is_scored and trial.outcome != "detected" else None,
+        "evidence": evidence.text if evidence else None,
+        "evidence_reason": evidence.match_reason or None if evidence else None,
+        **{name: count if is_evaluated else None for name, count in (counts | truths).items()},
+        **trial.usage.model_dump(),
+        "seen": case.seen is not None,
+        "holdout": case.holdout,
+        "description": case.description,
+        "bug_commit": case.bug_commit,
+        "fix_commit": case.fix_commit,
+        "reviewed_at": trial.reviewed_at.isoformat() if trial.reviewed_at else None,
+        "review": trial.review,
+    }
+
+
+def _finding_row(run: Run, case: CaseResult, trial: Trial, at: int, finding: ScoredFinding) -> Row:
+    """Findings are numbered from 1, as `backtest label` numbers them."""
+    return {
+        **_place(run, case, trial),
+        "finding": at + 1,
+        "duplicate_of": None if finding.duplicate_of is None else finding.duplicate_of + 1,
+        "additional": finding.is_additional,
+        **{name: getattr(finding, name) for name in _OF_A_FINDING},
+        "review": trial.review,
+    }

@@ -1,0 +1,1 @@
+"""A project's folders, its config and the files that people type."""

@@ -1,0 +1,1 @@
+"""A review's text to its findings."""

@@ -1,0 +1,1 @@
+"""The structured formats that a review can have."""

@@ -1,1 +1,0 @@
-"""Loading and saving runs, and deriving their figures from the verdicts."""

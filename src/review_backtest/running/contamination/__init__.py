@@ -1,0 +1,1 @@
+"""Keeping a case's answer from the reviewer, and telling when it has seen it."""

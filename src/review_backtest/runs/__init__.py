@@ -1,0 +1,1 @@
+"""Making a run, deriving its figures, and reading saved ones."""

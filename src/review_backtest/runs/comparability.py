@@ -1,0 +1,42 @@
+"""The one answer to "can these runs be read against each other?"."""
+
+from review_backtest.model.identity import pair_cases
+from review_backtest.model.records import Run
+
+
+def scoring_differences(base: Run, new: Run) -> list[str]:
+    """Each way in which the two were not scored alike, as a sentence."""
+    unlike = [
+        str(after.number)
+        for before, after in pair_cases(base.cases, new.cases)
+        if before and after and before.evaluated and after.evaluated
+        if (before.id, before.description) != (after.id, after.description)
+    ]
+    found = {
+        f"Case {', '.join(unlike)} was edited since one run, and cannot be scored again.": unlike,
+        "The runs were scored by different versions of backtest, and cannot be scored again.": (
+            base.scorer_version != new.scorer_version
+        ),
+        "The runs were not scored with the same judge.": _judge(base) != _judge(new),
+        "The runs saw different histories, so their validation rates can differ for that reason.": (
+            base.history_tip != new.history_tip
+        ),
+    }
+    return [text for text, holds in found.items() if holds]
+
+
+def apart_in_trend(run: Run, newest: Run) -> list[str]:
+    """Why one run's figures as a whole do not stand beside the newest's. It needs no cases."""
+    found = {
+        "other cases": (run.suite_version, run.only_missed)
+        != (newest.suite_version, newest.only_missed),
+        "another scorer": run.scorer_version != newest.scorer_version,
+        "another judge": _judge(run) != _judge(newest),
+        "provisional": run.summary.provisional and not newest.summary.provisional,
+        "errors": run.summary.errors,
+    }
+    return [reason for reason, holds in found.items() if holds]
+
+
+def _judge(run: Run) -> str | None:
+    return run.judge.name if run.judge else None

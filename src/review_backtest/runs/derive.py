@@ -1,0 +1,86 @@
+"""All that follows from a run's verdicts: outcomes, summary, root causes, hot spots and advice."""
+
+from collections.abc import Iterator
+
+from review_backtest.model.records import Run, link_siblings
+from review_backtest.project.templating import plural
+from review_backtest.runs.earnings import earnings
+from review_backtest.runs.hot_spots import hot_spots
+from review_backtest.runs.metrics import summarise
+from review_backtest.runs.recommendations import recommend
+from review_backtest.runs.why_missed import root_cause
+from review_backtest.scoring.labels import Labels
+from review_backtest.scoring.outcomes import settle
+from review_backtest.scoring.standing import apply_labels
+
+
+def derive(run: Run, labels: Labels) -> Run:
+    """Fill in the run, and return it. It reads only the record, so it can be done again at will."""
+    _find_siblings(run)
+    for case in run.cases:
+        apply_labels(case, labels)
+        settle(case)
+        is_missed = case.hit_rate not in (None, 1)
+        case.root_cause = root_cause(case, run.reviewer.perspectives) if is_missed else None
+    run.summary = summarise(run.cases)
+    if run.only_missed:
+        run.summary.recall_band, run.summary.band_is_certain = None, False
+    run.hot_spots = hot_spots(run.cases, run.folder_commits)
+    run.earnings = earnings(run.cases)
+    _overrule_defects(run, labels)
+    run.recommendations = recommend(run)
+    run.warnings = [*run.notes, *_caveats(run), *_shared_labels(run, labels)]
+    return run
+
+
+def _find_siblings(run: Run) -> None:
+    """A record of format 1 may not list them."""
+    bugs = [case for case in run.cases if case.kind == "bug" and not case.scored_as]
+    link_siblings(bugs, among=bugs)
+
+
+def _overrule_defects(run: Run, labels: Labels) -> None:
+    if run.live_defects is None:
+        return
+    listed = [*run.live_defects, *run.overruled_defects]
+    run.live_defects, run.overruled_defects = [], []
+    for defect in listed:
+        stands = labels.truth_of(each.key for each in defect.sightings) in (None, "defect")
+        (run.live_defects if stands else run.overruled_defects).append(defect)
+
+
+def _shared_labels(run: Run, labels: Labels) -> Iterator[str]:
+    for case in run.cases:
+        if case.siblings and labels.is_shared(case):
+            yield (
+                f"A label counts for Case {case.number} and for another case on the same change. "
+                "In backtest/labels.yaml, give it `case:` with the title of the one that it means."
+            )
+
+
+def _caveats(run: Run) -> Iterator[str]:
+    """What a reader must know before trusting the figures."""
+    if run.stopped:
+        yield f"The run stopped early: {run.stopped}"
+    if run.only_missed:
+        yield "Only earlier misses were run, so this is not the reviewer's recall."
+    if any(case.taught for case in run.cases):
+        yield (
+            "The skill holds learnings from cases that it missed. Those are now seen, so the "
+            "unseen rest is easier than the whole. Judge it by held-out or newer cases."
+        )
+    if failure := judge_failure(run):
+        yield failure
+    numbers: dict[object, int] = {}
+    for case in run.cases:
+        twin = numbers.setdefault((case.id, case.description), case.number)
+        if twin != case.number:
+            yield f"Case {case.number} repeats Case {twin}, so that bug counts twice."
+
+
+def judge_failure(run: Run) -> str | None:
+    """The warning that the run's judge failed, and why."""
+    if not (run.judge and run.judge.failures):
+        return None
+    times, first = plural(len(run.judge.failures), "time"), run.judge.failures[0]
+    return f"The judge failed {times}, so those verdicts are offline estimates: {first}"

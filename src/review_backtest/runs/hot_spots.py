@@ -1,0 +1,60 @@
+"""Where the bugs are, and where the reviewer is least likely to stop the next one."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from review_backtest.git.activity import commits_by_folder, folder_of
+from review_backtest.git.repository import History
+from review_backtest.model.records import CaseResult, HotSpot, Recall
+from review_backtest.runs.metrics import recall_of
+
+
+def folders_of(case: CaseResult) -> set[str]:
+    return {folder_of(path) for path in case.files}
+
+
+def by_pattern(cases: Sequence[CaseResult]) -> list[Recall]:
+    return _grouped(cases, lambda case: [case.pattern_type])
+
+
+def by_folder(cases: Sequence[CaseResult]) -> list[Recall]:
+    """Recall by the folder of the fix. A fix in two folders counts under both."""
+    return _grouped(cases, folders_of)
+
+
+def hot_spots(cases: Sequence[CaseResult], commits_by_folder: Mapping[str, int]) -> list[HotSpot]:
+    """The folders where a bug was missed, worst first: missed bugs times the log of change."""
+    spots = []
+    for group in by_folder(cases):
+        if group.recall is not None and group.recall < 1:
+            commits = commits_by_folder.get(group.name, 0)
+            # Commit counts span powers of ten, and would otherwise decide the order alone.
+            risk = group.cases * (1 - group.recall) * math.log2(2 + commits)
+            spots.append(
+                HotSpot(
+                    folder=group.name,
+                    bugs=group.cases,
+                    commits=commits,
+                    recall=group.recall,
+                    risk=risk,
+                )
+            )
+    spots.sort(key=lambda spot: (-spot.risk, spot.folder))
+    return [spot.model_copy(update={"risk": spot.risk / spots[0].risk}) for spot in spots]
+
+
+def _grouped(
+    cases: Sequence[CaseResult], names: Callable[[CaseResult], Iterable[str]]
+) -> list[Recall]:
+    groups: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        if case.hit_rate is not None:
+            for name in names(case):
+                groups.setdefault(name, []).append(case)
+    recalls = (recall_of(members, name) for name, members in groups.items())
+    return sorted(recalls, key=lambda group: (-group.cases, group.name))
+
+
+def folder_commits(history: History, cases: Sequence[CaseResult]) -> dict[str, int]:
+    commits = commits_by_folder(history)
+    return {folder: commits.get(folder, 0) for case in cases for folder in sorted(folders_of(case))}

@@ -1,0 +1,101 @@
+"""What a run will use, for the user to check before any code is sent."""
+
+import os
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from review_backtest.git.repository import History
+from review_backtest.llm.claude_settings import describe_connection, server_of
+from review_backtest.project.folders import Project
+from review_backtest.reviewers.claude import Claude, workflow_model
+from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.running.isolation import sandbox_for
+from review_backtest.support.errors import FileError
+from review_backtest.support.files import read_text
+
+_MOST_FILES = 12
+# For each API: the variables that can hold its key, the one for its server, and the usual server.
+_APIS = {
+    "anthropic": (
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "ANTHROPIC_BASE_URL",
+        "https://api.anthropic.com",
+    ),
+    "openai": (("OPENAI_API_KEY",), "OPENAI_BASE_URL", "https://api.openai.com"),
+}
+
+
+def describe_setup(project: Project, history: History, snapshot: Snapshot) -> dict[str, str]:
+    """Words by label, with no secret. A reviewer that calls no model has only the last two."""
+    config, reviewer = snapshot.config, snapshot.reviewer
+    kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
+    lines = {}
+    if reached := _reached(project, kind, config):
+        login, endpoint, model = reached
+        if isinstance(reviewer, Claude) and reviewer.options.workflow:
+            model = workflow_model(reviewer.workflow(project.root).task()) or model
+        model = config.get("model") or model or f"the default of {kind}"
+        lines = {"Login": login, "Endpoint": endpoint, "Model": model}
+    lines["Files"] = _files(list(snapshot.files))
+    if not reviewer.needs_workspace:
+        return lines | {"Isolation": "none is needed, since the reviewer gets no checkout"}
+    if sandbox_for(project, history).active:
+        return lines | {"Isolation": "a sealed stage, with the answers hidden by bubblewrap"}
+    return lines | {"Isolation": "a sealed stage without bubblewrap, so the disk stays readable"}
+
+
+def _reached(
+    project: Project, kind: str, config: Mapping[str, Any]
+) -> tuple[str, str, str | None] | None:
+    """The login, the endpoint, and the model that is used when the config names none."""
+    own = dict(config.get("env", {}))
+    env, key = {**os.environ, **own}, config.get("api_key_env")
+    if kind == "claude":
+        own |= {"ANTHROPIC_BASE_URL": config["base_url"]} if config.get("base_url") else {}
+        login, endpoint = describe_connection(project.root, own)
+        return key or login, endpoint, env.get("ANTHROPIC_MODEL")
+    if kind in _APIS:
+        keys, variable, usual = _APIS[kind]
+        login = key or _first_set(env, *keys) or "none"
+        return login, server_of(config.get("base_url") or env.get(variable) or usual), None
+    if kind == "gemini":
+        login = _first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY") or _own_login(kind)
+        url = env.get("GOOGLE_GEMINI_BASE_URL") or env.get("GOOGLE_VERTEX_BASE_URL")
+        return login, server_of(url) if url else "Google", env.get("GEMINI_MODEL")
+    return _codex(env) if kind == "codex" else None
+
+
+def _codex(env: Mapping[str, str]) -> tuple[str, str, str | None]:
+    path = Path(env.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    try:
+        settings = tomllib.loads(read_text(path)) if path.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(path, None, f"not TOML: {error}. Correct it.") from None
+    settings |= settings.get("profiles", {}).get(settings.get("profile"), {})
+    name = settings.get("model_provider", "openai")
+    provider = settings.get("model_providers", {}).get(name, {})
+    login = provider.get("env_key") or _first_set(env, "CODEX_API_KEY") or _own_login("codex")
+    url = provider.get("base_url") or settings.get("openai_base_url")
+    return login, server_of(url) if url else f"the provider {name}", settings.get("model")
+
+
+def _first_set(env: Mapping[str, str], *names: str) -> str | None:
+    return next(filter(env.get, names), None)
+
+
+def _own_login(program: str) -> str:
+    return f"the account that {program} is logged in to"
+
+
+def _files(names: list[str]) -> str:
+    """Every name, or if they are too many, their folders with counts."""
+    for depth in (None, 3, 2, 1):
+        groups = Counter("/".join(name.split("/")[:depth]) for name in names)
+        if len(groups) <= _MOST_FILES:
+            break
+    shown = [name if count == 1 else f"{name}/ ({count} files)" for name, count in groups.items()]
+    more = f", and {len(shown) - _MOST_FILES} more" if len(shown) > _MOST_FILES else ""
+    return ", ".join(shown[:_MOST_FILES]) + more or "none"

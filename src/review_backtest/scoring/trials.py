@@ -1,0 +1,149 @@
+"""From stored reviews to a case's trials, ready to be scored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from review_backtest.git.code.excerpt import excerpt
+from review_backtest.git.code.roles import role
+from review_backtest.git.fixed import faulty_files
+from review_backtest.git.repository import History
+from review_backtest.improving.learnings.diagnosis import Fix
+from review_backtest.llm.model import Model
+from review_backtest.model.identity import Change
+from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
+from review_backtest.project.folders import Project
+from review_backtest.reading.reader import read_reviews
+from review_backtest.reviewers.subagents import Subagent, subagents_in
+from review_backtest.running.privacy import Scrubber
+from review_backtest.running.scheduler import Failure
+from review_backtest.running.store import TRANSCRIPT, Store, Stored, review_text
+from review_backtest.scoring.labels import finding_key
+from review_backtest.support.usage import Usage
+from review_backtest.support.words import coverage, overlap, terms
+
+_SAME_FINDING = 0.5  # the share of their terms that two readings of one finding have in common
+
+
+@dataclass(frozen=True)
+class TrialReader:
+    project: Project
+    history: History
+    scrub: Scrubber
+    judge: Model | None
+    rejects: bool = False  # what proves to be no review is made again by the next run
+
+    def read(self, number: int, result: Stored | Failure, change: Change) -> tuple[Trial, str]:
+        """The trial with no verdicts yet, and the text that its findings were read from."""
+        trial = self._trial(number, result, change)
+        texts = result.texts().values() if isinstance(result, Stored) and not trial.error else ()
+        return trial, self.scrub("\n\n".join(texts))
+
+    def _trial(self, number: int, result: Stored | Failure, change: Change) -> Trial:
+        if isinstance(result, Failure):
+            return Trial(
+                number=number,
+                error=self.scrub(result.message),
+                usage=result.usage or Usage(),
+                review=self._relative(result.folder) if result.folder else None,
+            )
+        about = result.about
+        trial = Trial(
+            number=number,
+            usage=about.usage,
+            warnings=list(map(self.scrub, about.warnings)),
+            review=self._relative(result.folder),
+            reviewed_at=about.reviewed_at,
+            isolation=about.isolation,
+        )
+        if (size := result.size()) > (limit := self.project.config.limits.review_bytes):
+            trial.error = (
+                f"the review has {size:,} bytes, over the limit of {limit:,}. It is kept: "
+                "raise limits.review_bytes in backtest/config.yaml to read it."
+            )
+            return trial
+        changed = [file.path for file in self.history.diff(change)]
+        paths = self.history.paths(change.head)
+        reading = read_reviews(result.texts(), paths, self.judge, changed)
+        if not reading.readable:
+            causes = "; ".join([(reading.problem or "").rstrip("."), *trial.warnings])
+            # Where only a judge could tell, it may be a finished review that was paid for.
+            is_no_review = reading.by_judge or not (reading.unplaced or reading.judge_failed)
+            remedy = "It is kept, and read again by each run; --fresh asks for another."
+            if is_no_review and self.rejects:
+                Store.reject(result, causes)
+                remedy = "The next run asks for another."
+            trial.error = self.scrub(f"the review could not be read: {causes}. {remedy}")
+            return trial
+        trial.findings = list(map(self._unscored, reading.findings))
+        trial.dropped = list(map(self._unscored, reading.dropped))
+        trial.warnings += map(self.scrub, reading.warnings)
+        trial.reading_in_doubt = reading.in_doubt
+        trial.unjudged = ["reading"] if reading.judge_failed else []
+        if reading.by_judge:
+            offline = read_reviews(result.texts(), paths, None, changed).findings
+            _add_aliases(trial.findings, list(map(self._unscored, offline)))
+        if (transcript := result.folder / TRANSCRIPT).is_file():
+            _add_subagents(trial, subagents_in(review_text(transcript.read_bytes())))
+        return trial
+
+    def _unscored(self, finding: Finding) -> ScoredFinding:
+        texts = {"title": self.scrub(finding.title), "text": self.scrub(finding.text)}
+        texts |= {"path": self.scrub(finding.path)} if finding.path else {}
+        return ScoredFinding.model_validate(finding.model_dump() | texts)
+
+    def _relative(self, folder: Path) -> str:
+        return folder.relative_to(self.project.root).as_posix()
+
+
+def _add_aliases(findings: Sequence[ScoredFinding], offline: Sequence[Finding]) -> None:
+    """A label holds whether the judge or the offline reader split the review."""
+    said = [terms(finding.text) for finding in findings]
+    for other in offline if findings else ():
+        words = terms(other.text)
+        shared = [overlap(words, own) for own in said]
+        if max(shared) >= _SAME_FINDING:
+            findings[shared.index(max(shared))].aliases.append(finding_key(other))
+
+
+def _add_subagents(trial: Trial, subagents: Mapping[str, Subagent]) -> None:
+    """A finding is a subagent's if one passage of its report says most of what the finding does."""
+    trial.subagents = {name: each.usage for name, each in subagents.items()}
+    for name, subagent in subagents.items():
+        reported = read_reviews({name: subagent.report}, ()).findings
+        passages = [terms(x) for x in [f.text for f in reported] or subagent.report.split("\n\n")]
+        for finding in trial.findings:
+            words = terms(finding.text)
+            if any(coverage(words, passage) >= _SAME_FINDING for passage in passages):
+                finding.subagents.append(name)
+
+
+def add_commits(history: History, case: CaseResult) -> None:
+    """Embed what a report shows of the case's two commits."""
+    bug = history.diff(case.change)
+    fix = history.diff(case.fix_commit) if case.fix_commit else []
+    changed = [file.path for file in fix or bug]
+    case.files = [path for path in changed if role(path) == "source"] or changed
+    case.diff_lines = sum(file.size for file in bug)
+    case.bug_subject = case.change.title or history.commit(case.bug_commit).subject
+    case.faulty_files = faulty_files(history, case)
+    if case.kind == "bug":
+        case.pattern_type = Fix.read(history, case.fix_commit).pattern(case.title, case.description)
+    fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]
+    cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]
+    case.bug_diff = excerpt(bug, list(dict.fromkeys([*fixed, *cited])))
+    if case.fix_commit:
+        case.fix_subject = history.commit(case.fix_commit).subject
+        case.fix_diff = excerpt(fix, [(path, None) for path in case.files])
+
+
+def fixed_code_in(history: History, case: CaseResult, files: Mapping[str, bytes]) -> str | None:
+    """How the reviewer's own files show the fix, if one of them is a copy of the fixed code."""
+    if not files or not case.fix_commit:
+        return None
+    copies = (
+        history.read(at, path) for path in case.files for at in (case.fix_commit, history.tip)
+    )
+    fixed = {text.encode() for text in copies if text and text.strip()}
+    name = next((name for name, content in files.items() if content in fixed), None)
+    return name and f"{name} is the code as it was after the fix"

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of reviews: errors, files, child processes and text."""

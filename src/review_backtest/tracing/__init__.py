@@ -1,1 +1,0 @@
-"""From a fix to the commit that introduced its bug."""

@@ -1,1 +1,0 @@
-"""One function for each job that chains the folders below."""

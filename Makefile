@@ -52,7 +52,7 @@ $(BIN)/python:
 $(FLOORS)/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(FLOORS)
 	$(PYTHON) .ci/floors.py > $(FLOORS)/floors.txt
-	$(FLOORS)/bin/pip install -q -c $(FLOORS)/floors.txt -e '.[anthropic,openai,serve]' pytest pytest-xdist
+	$(FLOORS)/bin/pip install -q -c $(FLOORS)/floors.txt -e '.[anthropic,openai,serve]' pytest pytest-timeout pytest-xdist
 	touch $@
 
 .tools/.agents: Makefile

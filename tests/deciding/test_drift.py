@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks.deciding.simulated import Reviewer
 from review_backtest.deciding.drift.detecting import find_drift, observe
-from simulated import Reviewer
 
 
 def history(change=lambda reviewer: reviewer, cases=30):

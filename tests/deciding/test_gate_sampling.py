@@ -5,8 +5,8 @@ from statistics import fmean
 
 import pytest
 
+from benchmarks.deciding.gate import gate_once
 from deciding.test_gate_decisions import row, rules, run
-from gate import gate_once
 from review_backtest.deciding.gate.rules import with_margin
 from review_backtest.deciding.gate.sampling import (
     CONFIRMING_TRIALS,

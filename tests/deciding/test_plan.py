@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from power import found
+from benchmarks.deciding.power import found
 from review_backtest.deciding.power import POWER, HitRates, cases_needed, power, smallest_drop
 from skilled import SkilledSite
 

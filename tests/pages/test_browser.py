@@ -5,8 +5,8 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.speed.page import made_up_run
 from helpers import BACKTEST
-from page import made_up_run
 from review_backtest.deciding.compare import compare, rank
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.model.verdicts import Verdict

@@ -12,7 +12,11 @@ from review_backtest.cli.app import COMMANDS
 from review_backtest.project.config import Config
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob(".claude/skills/*/*.md")]
+PAGES = [
+    page
+    for pattern in ("*.md", "docs/*.md", "benchmarks/*.md", ".claude/skills/*/*.md")
+    for page in sorted(ROOT.glob(pattern))
+]
 
 
 def test_the_command_reference_is_current():

@@ -4,16 +4,22 @@ import json
 
 import pytest
 
-from agreement import control_rows, forward_rows, match_rows, score_reviews, shortlist_rows
-from agreement_invented import invented_reviews
-from agreement_stats import kappa
-from freeze_scores import FROZEN, freeze, moved, verdicts_of
+from benchmarks.accuracy.agreement import (
+    control_rows,
+    forward_rows,
+    match_rows,
+    score_reviews,
+    shortlist_rows,
+)
+from benchmarks.accuracy.freeze_scores import FROZEN, freeze, moved, verdicts_of
+from benchmarks.accuracy.invented import invented_reviews
+from benchmarks.stats import kappa
 from review_backtest.scoring.forward import signals as forward
 from review_backtest.scoring.match import offline as match
 from review_backtest.scoring.match import signals as match_signals
 from review_backtest.scoring.scorer import SCORER_VERSION
 
-REMEDY = "Raise SCORER_VERSION, then run `python benchmarks/freeze_scores.py`."
+REMEDY = "Raise SCORER_VERSION, then run `python -m benchmarks.accuracy.freeze_scores`."
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,7 @@ def scored(reviews):
 def test_verdicts_move_only_with_the_version(scored):
     frozen = json.loads(FROZEN.read_bytes())
     assert verdicts_of(scored) == frozen["verdicts"], REMEDY
-    assert frozen["version"] == SCORER_VERSION, "Run `python benchmarks/freeze_scores.py`."
+    assert frozen["version"] == SCORER_VERSION, "Run `python -m benchmarks.accuracy.freeze_scores`."
 
 
 @pytest.mark.parametrize(("rows", "floor"), [(match_rows, 0.3), (forward_rows, 0.7)])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agreement_controls import control_reviews
+from benchmarks.accuracy.controls import control_reviews
 from review_backtest.git.code.functions import function_at
 from review_backtest.model.records import Trial
 from review_backtest.support.words import terms

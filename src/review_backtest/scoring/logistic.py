@@ -1,4 +1,4 @@
-"""A small fitted model, whose numbers are a data file that benchmarks/agreement_fit.py writes."""
+"""A small fitted model, whose numbers are a data file that benchmarks/accuracy/fit.py writes."""
 
 import math
 from collections.abc import Mapping

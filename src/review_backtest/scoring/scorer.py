@@ -20,7 +20,7 @@ from review_backtest.support.files import digest
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model
 
-# Raise it with any change that can move a verdict. tests/scoring/test_frozen_scores.py notices if not.
+# Raise it with any change that can move a verdict. The test of frozen scores notices if not.
 SCORER_VERSION = 4
 
 

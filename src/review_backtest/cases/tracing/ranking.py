@@ -8,7 +8,8 @@ from review_backtest.cases.tracing.evidence import Evidence, gather
 from review_backtest.cases.tracing.stated import MENTIONED, Statement, statements
 from review_backtest.git.repository import History
 
-# A conditional logit, fitted by `benchmarks/trace.py --fit`. NONE stands for "none of these", so
+# A conditional logit, fitted by `benchmarks/cases/trace.py --fit`. NONE stands for "none of these",
+# so
 # that the best of a poor lot does not look certain.
 NONE = "none"
 WEIGHTS = {

@@ -1,6 +1,6 @@
 """How often `drift` raises an alarm on a simulated reviewer.
 
-    python benchmarks/drift.py [--repeats 1000] [--seed 1]
+    python -m benchmarks.deciding.drift [--repeats 1000] [--seed 1]
 
 Each repeat draws a new suite, and runs it several times. Only the last run is changed. The
 reviewer is described in simulated.py.
@@ -10,8 +10,8 @@ import argparse
 import random
 from dataclasses import replace
 
+from benchmarks.deciding.simulated import Reviewer
 from review_backtest.deciding.drift.detecting import Drift, find_drift, observe
-from simulated import Reviewer
 
 # Cases, trials, and earlier runs.
 SHAPES = ((40, 1, 4), (40, 3, 1), (10, 1, 8), (5, 3, 4))

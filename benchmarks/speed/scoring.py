@@ -1,6 +1,6 @@
 """How long curl's 14 cases take to score from saved reviews.
 
-python benchmarks/scoring_speed.py CLONE
+python -m benchmarks.speed.scoring CLONE
 """
 
 import argparse
@@ -16,8 +16,8 @@ from pathlib import Path
 
 import yaml
 
-from agreement import score_reviews
-from agreement_data import CORPUS, read_project
+from benchmarks.accuracy.agreement import score_reviews
+from benchmarks.accuracy.corpus import CORPUS, read_project
 from review_backtest.git.repository import History
 from review_backtest.project.folders import Project
 

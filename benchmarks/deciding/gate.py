@@ -1,8 +1,9 @@
 """How often the gate fails a simulated reviewer, with all default metrics on, and what it buys.
 
-    python benchmarks/gate.py [--repeats 1000] [--cases 40] [--clean 0] [--mix usual] [--seed 1]
-    python benchmarks/gate.py --trials 3
-    python benchmarks/gate.py --margin 10
+    python -m benchmarks.deciding.gate [--repeats 1000] [--cases 40] [--clean 0] [--mix usual]
+        [--seed 1]
+    python -m benchmarks.deciding.gate --trials 3
+    python -m benchmarks.deciding.gate --margin 10
 
 Each repeat draws a new suite. The reviewer is described in simulated.py. On 40 cases the targets
 are half of the reviews of `--trials 3` and 2% of fails for an unchanged reviewer, 95% of fails
@@ -16,11 +17,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
+from benchmarks.deciding.simulated import MIXES, Reviewer
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.rules import Rule, rules_from, with_margin
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
-from simulated import MIXES, Reviewer
 
 
 def lose_one(reviewer: Reviewer, rng: random.Random) -> Reviewer | None:

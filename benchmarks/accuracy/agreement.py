@@ -1,6 +1,6 @@
 """How well the scorer agrees with labels. docs/accuracy.md explains each figure.
 
-python benchmarks/agreement.py --clones FOLDER [PROJECT ...] [--matches matches.jsonl]
+python -m benchmarks.accuracy.agreement --clones FOLDER [PROJECT ...] [--matches matches.jsonl]
 """
 
 import argparse
@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 
-from agreement_controls import control_reviews
-from agreement_data import CORPUS, TUNING, Review, read_corpus, read_rows
-from agreement_judge import Replay, read_answers
-from agreement_stats import gap, share, show, with_interval
+from benchmarks.accuracy.controls import control_reviews
+from benchmarks.accuracy.corpus import CORPUS, TUNING, Review, read_corpus, read_rows
+from benchmarks.replay import Replay, read_answers
+from benchmarks.stats import gap, share, show, with_interval
 from review_backtest.model.records import Trial
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.labels import Labels

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from agreement_data import Review
+from benchmarks.accuracy.corpus import Review
 from review_backtest.git.clone import Clone
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult

@@ -1,6 +1,6 @@
 """How often the tests of `gate` and `compare` find the smallest drop that `plan` promises.
 
-    python benchmarks/power.py [--repeats 1000] [--seed 1]
+    python -m benchmarks.deciding.power [--repeats 1000] [--seed 1]
 
 `plan` aims at 80%. It is given each mix's true recall and flakiness, so this measures its formula,
 and not the error of estimating those from a small suite.
@@ -11,10 +11,10 @@ import random
 from fractions import Fraction
 from itertools import product
 
+from benchmarks.deciding.simulated import MIXES
 from review_backtest.deciding.compare import ALPHA
 from review_backtest.deciding.power import HitRates, smallest_drop
 from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, sign_flip
-from simulated import MIXES
 
 SHAPES = ((20, 3), (40, 1), (40, 3), (100, 2))  # cases and trials
 

@@ -13,7 +13,7 @@ from review_backtest.reading.reader import read_reviews
 from review_backtest.scoring.quotes import is_quoted
 from review_backtest.support.words import terms
 
-CORPUS = Path(__file__).parent / "corpus"
+CORPUS = Path(__file__).parents[1] / "corpus"
 # The models are fitted on these alone. Any other project in the corpus is held out.
 TUNING = ("curl", "pytest", "vite", "tokio", "grpc-go", "rubocop", "netty", "prometheus", "svelte")
 

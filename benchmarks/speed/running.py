@@ -1,6 +1,6 @@
 """How a run scales with jobs and with cases, and how fast the command starts.
 
-python benchmarks/running.py [jobs] [cases] [handles] [help]
+python -m benchmarks.speed.running [jobs] [cases] [handles] [help]
 """
 
 import json

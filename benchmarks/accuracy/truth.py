@@ -1,7 +1,8 @@
 """How far `--verify` can be trusted. docs/verifying.md explains each figure.
 
-python benchmarks/truth.py CLONES [PROJECT ...] [--aacr CLONE] [--excerpts] --save-prompts DIR
-python benchmarks/truth.py CLONES [PROJECT ...] [--aacr CLONE] [--excerpts] --answers PATH
+python -m benchmarks.accuracy.truth CLONES [PROJECT ...] [--aacr CLONE] [--excerpts] --save-prompts
+DIR
+python -m benchmarks.accuracy.truth CLONES [PROJECT ...] [--aacr CLONE] [--excerpts] --answers PATH
 
 Beside the prompts, trees.json says which commit each one's `version` stands for. Let the model
 read that commit's files and nothing else. The two prompts on one finding go into different folders,
@@ -15,9 +16,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from agreement_data import read_corpus
-from agreement_judge import Replay, read_answers
-from agreement_stats import share, show, with_interval
+from benchmarks.accuracy.corpus import read_corpus
+from benchmarks.replay import Replay, read_answers
+from benchmarks.stats import share, show, with_interval
 from review_backtest.git.clone import Clone
 from review_backtest.git.relocation import place_in
 from review_backtest.git.repository import History

@@ -1,8 +1,8 @@
 """How often `trace` names the culprit that a fix's author named, and its time beside PyDriller's.
 
-    python benchmarks/trace.py CLONES [--fit]
-    python benchmarks/trace.py CLONES --save-prompts DIR
-    python benchmarks/trace.py CLONES --answers PATH
+    python -m benchmarks.cases.trace CLONES [--fit]
+    python -m benchmarks.cases.trace CLONES --save-prompts DIR
+    python -m benchmarks.cases.trace CLONES --answers PATH
 
 CLONES holds full clones named meson and ovs; --fit also needs curl and pytest. The fixes in
 culprits/ are measured. The weights are fitted on culprits/training/ alone, which shares no fix
@@ -28,7 +28,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from agreement_judge import Replay, read_answers
+from benchmarks.replay import Replay, read_answers
 from review_backtest.cases.mining.advice import advise
 from review_backtest.cases.tracing.evidence import gather
 from review_backtest.cases.tracing.ranking import NONE, SURE, WEIGHTS, chances, trace

@@ -1,9 +1,10 @@
 """How many of the cases that `mine` makes active are worth running, and how long it takes.
 
-    python benchmarks/mine.py mine WORK CLONE...   mine each clone, with and without a judge
-    python benchmarks/mine.py sheet WORK           write the cases for a blind labeller
-    python benchmarks/mine.py score WORK           score the labels
-    python benchmarks/mine.py speed CLONE OTHER    time `mine` beside another `backtest` program
+    python -m benchmarks.cases.mine mine WORK CLONE...   mine each clone, with and without a judge
+    python -m benchmarks.cases.mine sheet WORK           write the cases for a blind labeller
+    python -m benchmarks.cases.mine score WORK           score the labels
+    python -m benchmarks.cases.mine speed CLONE OTHER    time `mine` beside another `backtest`
+        program
 
 The judge is whoever answers the files in WORK/prompts/: for NAME.txt, put the JSON object that it
 asks for in WORK/answers/NAME.json, and run `mine` again. Repeat until no prompt is waiting.

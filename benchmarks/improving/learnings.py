@@ -1,6 +1,6 @@
 """How often the offline pattern type is right, and the learnings for the corpus.
 
-    python benchmarks/learnings.py CLONES [--show] [--prompts DIR] [--answers DIR]
+    python -m benchmarks.improving.learnings CLONES [--show] [--prompts DIR] [--answers DIR]
 
 CLONES holds full clones named curl, pytest, meson and ovs. The acceptable types are in
 data/pattern-types.jsonl. They are model-labelled, and an empty list means that none fits.
@@ -48,7 +48,7 @@ class Files:
 def missed_cases(history, project):
     """The corpus as a reviewer that finds nothing leaves it."""
     cases = []
-    for case in read_cases(HERE / "corpus" / project / "test-cases.md"):
+    for case in read_cases(HERE.parent / "corpus" / project / "test-cases.md"):
         resolved = resolve_case(history, case)
         result = CaseResult(
             number=case.number,
@@ -84,7 +84,7 @@ def main():
     parser.add_argument("--prompts", type=Path, help="write the prompts for eight cases here")
     parser.add_argument("--answers", type=Path, help="replay a model's answers to those prompts")
     args = parser.parse_args()
-    lines = (HERE / "data" / "pattern-types.jsonl").read_text().splitlines()
+    lines = (HERE / "pattern-types.jsonl").read_text().splitlines()
     labels = {row["fix"]: row for row in map(json.loads, lines)}
     tallies = {}
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from agreement_judge import Replay
-from agreement_stats import gap, often_wrong, share, show, with_interval
+from benchmarks.replay import Replay
+from benchmarks.stats import gap, often_wrong, share, show, with_interval
 from review_backtest.git.later import LaterHistory
 from review_backtest.scoring.forward.candidates import Future
 from review_backtest.scoring.forward.messages import MessageIndex

@@ -1,6 +1,6 @@
 """What a stage costs, beside checking the commit out in place.
 
-    python benchmarks/staging.py CURL
+    python -m benchmarks.speed.staging CURL
 
 CURL is a full clone of curl/curl. It is only read: the baseline works in a clone of it.
 """
@@ -23,7 +23,7 @@ from review_backtest.staging.area import staging_area
 from review_backtest.staging.sandbox import Sandbox
 from review_backtest.staging.seal import describe_change, seal
 
-CASES = Path(__file__).parent / "corpus" / "curl" / "test-cases.md"
+CASES = Path(__file__).parents[1] / "corpus" / "curl" / "test-cases.md"
 REVIEWER = {"kind": "command", "run": "true", "layout": "repo"}
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from agreement_controls import control_reviews
-from agreement_data import TUNING
-from agreement_stats import best_threshold, gap, often_wrong, share, show, with_interval
+from benchmarks.accuracy.controls import control_reviews
+from benchmarks.accuracy.corpus import TUNING
+from benchmarks.stats import best_threshold, gap, often_wrong, share, show, with_interval
 from review_backtest.scoring.logistic import Logistic
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.signals import MatchSignals, signals_of

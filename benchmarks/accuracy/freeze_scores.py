@@ -1,6 +1,6 @@
 """Write down the offline verdicts on the invented repository, for tests/test_frozen_scores.py.
 
-python benchmarks/freeze_scores.py [--force]
+python -m benchmarks.accuracy.freeze_scores [--force]
 """
 
 import argparse
@@ -9,13 +9,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from agreement import score_reviews
-from agreement_invented import invented_reviews
+from benchmarks.accuracy.agreement import score_reviews
+from benchmarks.accuracy.invented import invented_reviews
 from review_backtest.scoring.forward import signals as forward
 from review_backtest.scoring.match import offline as match
 from review_backtest.scoring.scorer import SCORER_VERSION
 
-FROZEN = Path(__file__).parent.parent / "tests" / "samples" / "frozen-scores.json"
+FROZEN = Path(__file__).parents[2] / "tests" / "samples" / "frozen-scores.json"
 
 
 def verdicts_of(scored):

@@ -1,21 +1,21 @@
 """Fit an offline model, and measure it on each project with that project left out.
 
-python benchmarks/agreement_fit.py forward --clones FOLDER [--write]
-python benchmarks/agreement_fit.py match --clones FOLDER --matches matches.jsonl [--write]
+python -m benchmarks.accuracy.fit forward --clones FOLDER [--write]
+python -m benchmarks.accuracy.fit match --clones FOLDER --matches matches.jsonl [--write]
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from agreement_data import TUNING, read_corpus, read_rows
-from agreement_fit_forward import examples_of, fit_forward
-from agreement_fit_match import fit_match
-from agreement_invented import invented_reviews
-from agreement_judge import read_answers
+from benchmarks.accuracy.corpus import TUNING, read_corpus, read_rows
+from benchmarks.accuracy.fit_forward import examples_of, fit_forward
+from benchmarks.accuracy.fit_match import fit_match
+from benchmarks.accuracy.invented import invented_reviews
+from benchmarks.replay import read_answers
 from review_backtest.scoring.logistic import WEIGHTS
 
-READINGS = Path(__file__).parent / "data" / "judge-readings.json"
+READINGS = Path(__file__).parent / "judge-readings.json"
 
 
 def main():

@@ -1,6 +1,6 @@
 """How long a large page takes to write and to open.
 
-    python benchmarks/page.py [--cases 1000] [--trials 1] [--keep FILE]
+    python -m benchmarks.speed.page [--cases 1000] [--trials 1] [--keep FILE]
 
 The run is made up: every case has a diff of this package's own source, near the most that a record
 holds, a short fix and six findings a trial. It needs Playwright, and `chromium` on the PATH.

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 from click.testing import CliRunner
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cli.app import main
 from review_backtest.git.repository import History
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 
 SAMPLES = Path(__file__).parent / "samples"

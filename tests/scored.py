@@ -60,7 +60,7 @@ EMPTY = "average_price divides by zero\nAn empty list of items raises ZeroDivisi
 
 def score(history, cases, judge=None, labels=None):
     """Give the cases their verdicts and outcomes in place, as a run of them all would."""
-    scorer, others = Scorer(history, judge), OtherTexts(cases)
+    scorer, others = Scorer({None: history}, judge), OtherTexts(cases)
     bugs = [Sibling(number=c.number, id=c.id, description=c.description) for c in cases]
     for case in cases:
         case.siblings = [x for x in bugs if x.id.bug == case.bug_commit and x.number != case.number]

@@ -23,7 +23,7 @@ from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.offline import match_offline
 from review_backtest.scoring.outcomes import settle
-from review_backtest.scoring.scorer import Scorer
+from review_backtest.scoring.scorer import Scorer, new_validators
 from review_backtest.scoring.standing import apply_labels
 
 
@@ -42,11 +42,11 @@ def score_reviews(reviews, answers=None, *, chance=False):
     """Read and score each review as a run does, with a judge if there are `answers`."""
     scored = []
     for history, of_project in groupby(reviews, lambda review: review.history):
-        own, validator = list(of_project), Scorer(history).validator
+        own, validators = list(of_project), new_validators()
         others = OtherTexts([review.read() for review in own]) if chance else None
         for review in own:
             judge = None if answers is None else Replay(answers)
-            scorer = Scorer(history, judge, validator)
+            scorer = Scorer({None: history}, judge, validators)
             case = scorer.score(review.read(judge), {1: review.text}, others)
             apply_labels(case, Labels())
             settle(case)

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.mining.describing import describe_fix, title
 from review_backtest.git.clone import Clone
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
+from review_backtest.project.casefile import read_cases
 from review_backtest.reading.reader import read_reviews
 from review_backtest.scoring.quotes import is_quoted
 from review_backtest.support.words import terms

@@ -12,7 +12,6 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.checks import resolve_case
 from review_backtest.git.clone import Clone
 from review_backtest.git.repository import History
@@ -20,6 +19,7 @@ from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run, Trial
+from review_backtest.project.casefile import read_cases
 from review_backtest.scoring.match.defects import UNCLASSIFIED
 from review_backtest.scoring.trials import add_commits
 
@@ -68,7 +68,7 @@ def missed_cases(history, project):
 def learning_of(history, case, model=None):
     reviewer = ReviewerInfo(name="silent", version="1")
     run = Run(reviewer=reviewer, scorer_version=1, suite_version="", history_tip="", cases=[case])
-    return new_learnings(history, run, model)[0]
+    return new_learnings({None: history}, run, model)[0]
 
 
 def show(project, learning):

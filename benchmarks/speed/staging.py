@@ -14,9 +14,9 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.git.clone import Clone
 from review_backtest.git.repository import History
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.config import Limits
 from review_backtest.running.worker import ReviewJob, ReviewWorker
 from review_backtest.staging.area import staging_area

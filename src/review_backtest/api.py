@@ -59,7 +59,7 @@ def run(
     snapshot = _edited(take_snapshot(found, reviewer), files or {})
     judging = JudgeOptions(off=not judge, verify=verify)
     evaluator = Evaluator(found, RunOptions(jobs, timeout), max_cost, judging=judging)
-    suite, wanted = load_suite(found, evaluator.history, numbers or ()), range(1, trials + 1)
+    suite, wanted = load_suite(found, evaluator.repositories, numbers or ()), range(1, trials + 1)
     if files is None if save is None else save:
         return backtest(evaluator, [snapshot], suite, wanted)[0].run
     return evaluator.evaluate(snapshot, suite, wanted)
@@ -128,11 +128,11 @@ def backtest(
     learnings: dict[str, list[Learning]] = {}
 
     def follow_up(snapshot: Snapshot, run: Run, judge: Model | None) -> None:
-        if verifier := evaluator.verifier(judge):
-            add_live_defects(run, past_runs(project), verifier)
+        if judge and run.verified:
+            add_live_defects(run, past_runs(project), evaluator.repositories, judge)
         known = read_learnings(project.learnings_file)
         learnings[snapshot.name] = new_learnings(
-            evaluator.history, run, judge, checklists(snapshot), known
+            evaluator.repositories, run, judge, checklists(snapshot), known
         )
 
     finished = []

@@ -9,11 +9,11 @@ import sys
 import pytest
 
 from helpers import BACKTEST
-from review_backtest.cases.casefile import perspectives, read_cases, typed_commit
 from review_backtest.cases.mining import describing, fixes, vetting
 from review_backtest.cases.mining.describing import NO_FAULT, NO_REASON, REPEATS, weakness
 from review_backtest.git.code.diffs import FileDiff, Hunk
 from review_backtest.git.repository import Commit
+from review_backtest.project.casefile import perspectives, read_cases, typed_commit
 
 CODE = "def {0}(count, limit):\n    return count {1} limit\n"
 ACCOUNT = "A full cart is refused. The check uses < for <=."

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from helpers import SAMPLES
-from review_backtest.cases.casefile import read_cases, typed_commit
+from review_backtest.project.casefile import read_cases, typed_commit
 from review_backtest.project.entries import format_entry
 from review_backtest.support.errors import FileError
 

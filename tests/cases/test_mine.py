@@ -1,8 +1,8 @@
 import pytest
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.mining.describing import describe
 from review_backtest.git.repository import Commit
+from review_backtest.project.casefile import read_cases
 
 
 def module(name, operator):

@@ -1,9 +1,10 @@
 import yaml
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.importing.register import read_register
+from review_backtest.git.repositories import Repositories
 from review_backtest.model.learning import Learning
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run, Trial
+from review_backtest.project.casefile import read_cases
 from review_backtest.reports.register import write_register
 
 
@@ -22,7 +23,7 @@ def write(site, result=None):
     )
     learnings = [Learning("Leak", check="Close it.", keys=(result.id.stamp,))] if result else []
     cases = read_cases(site.project.cases_file)
-    return write_register(site.root / "register", site.history, cases, run, learnings)
+    return write_register(site.root / "register", Repositories(site.project), cases, run, learnings)
 
 
 def test_import_reads_what_was_written(site):

@@ -1,8 +1,8 @@
 import yaml
 
 from helpers import Site
-from review_backtest.cases.casefile import read_cases
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run
+from review_backtest.project.casefile import read_cases
 from sample_runs import make_case
 
 OUTCOMES = {"d": "detected", "m": "missed", "p": "partial", "e": "error"}

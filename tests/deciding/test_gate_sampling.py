@@ -6,7 +6,6 @@ from statistics import fmean
 import pytest
 
 from benchmarks.deciding.gate import gate_once
-from deciding.test_gate_decisions import row, rules, run
 from review_backtest.deciding.gate.rules import with_margin
 from review_backtest.deciding.gate.sampling import (
     CONFIRMING_TRIALS,
@@ -15,6 +14,7 @@ from review_backtest.deciding.gate.sampling import (
     most_trials,
 )
 from review_backtest.deciding.gate.verdict import weigh
+from tests.deciding.test_gate_decisions import row, rules, run
 
 SURE = "+" * 6
 

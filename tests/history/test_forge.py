@@ -8,8 +8,8 @@ import pytest
 
 from helpers import write
 from mock_forge import Forge, serving
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.checks import resolve_case
+from review_backtest.project.casefile import read_cases
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "conda" / "bin"
 CODE = "def fits(count, limit):\n    return count {} limit\n"

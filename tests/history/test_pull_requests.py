@@ -2,9 +2,9 @@
 
 import pytest
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.checks import resolve_case
 from review_backtest.git.pull_requests import pull_request_of
+from review_backtest.project.casefile import read_cases
 
 CODE = "def fits(count, limit):\n    return count {} limit\n"
 FIX = "Fix refusing a full cart"

@@ -46,7 +46,7 @@ def draft(site, *cases, day=25, perspectives=(), **options):
         created_at=datetime(2026, 12, day),
         cases=cases,
     )
-    return new_learnings(site.history, run, **options)
+    return new_learnings({None: site.history}, run, **options)
 
 
 def said(path="src/m1.py", **fields):

@@ -14,7 +14,7 @@ from mock_agents import make_server
 from review_backtest.llm.backends import can_read_a_tree, open_backend
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.project.config import ModelConfig
-from reviewers import test_codex, test_gemini
+from tests.reviewers import test_codex, test_gemini
 
 pytestmark = pytest.mark.programs
 

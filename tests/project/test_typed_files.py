@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.importing.bug_list import read_patterns
 from review_backtest.cases.importing.register import read_register
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.learningfile import read_learnings
 from review_backtest.running.contamination.knowledge import mentions, without
 from review_backtest.support import markdown

@@ -108,7 +108,7 @@ def reviewed_as_before(site, edits):
     site.write(edits)
     assert not before.notes and take_snapshot(project, None).version != before.version
     evaluator = Evaluator(project)
-    suite = load_suite(project, evaluator.history, [1])
+    suite = load_suite(project, evaluator.repositories, [1])
     return evaluator.evaluate(before, suite, range(1, 2)).cases[0].trials[0].outcome
 
 

@@ -22,7 +22,7 @@ from review_backtest.running.privacy import Scrubber
 from review_backtest.support import processes
 from review_backtest.support.commandline import scripts
 from review_backtest.support.processes import Finished
-from running.test_store import running, start, wait_for
+from tests.running.test_store import running, start, wait_for
 
 NIT = "- [Minor] src/fines.py:8 receipt has no docstring"
 LINT = "a.py:2:5: F821 Undefined name `price`\n"

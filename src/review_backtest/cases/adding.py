@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NoReturn
 
-from review_backtest.cases.casefile import Case, perspectives, read_cases, typed_commit
 from review_backtest.cases.checks import find_commit, is_duplicate, order_problem
 from review_backtest.cases.mining import vetting
 from review_backtest.cases.mining.describing import MAX_TITLE, describe_fix, title
@@ -21,6 +20,7 @@ from review_backtest.git.messages import says_fix
 from review_backtest.git.pull_requests import commits_of, resolve_change, resolve_fix
 from review_backtest.git.repository import History
 from review_backtest.model.identity import CaseId, Change, find_case
+from review_backtest.project.casefile import Case, perspectives, read_cases, typed_commit
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.perspectives import known_perspectives
 from review_backtest.support.errors import BacktestError

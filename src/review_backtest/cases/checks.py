@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.presenting import as_presented
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import CaseId, Change, same_commit
+from review_backtest.project.casefile import Case
 from review_backtest.support.errors import GitError
 
 
@@ -66,11 +67,18 @@ class CheckedCase:
     problems: tuple[str, ...]
 
 
-def check_cases(history: History, cases: Sequence[Case]) -> list[CheckedCase]:
+def check_cases(repositories: Repositories, cases: Sequence[Case]) -> list[CheckedCase]:
     """Retired cases never run, so they have no faults and duplicate nothing."""
     checked: list[CheckedCase] = []
     earlier: dict[str, list[CheckedCase]] = {}
     for case in cases:
+        try:
+            history = repositories.holding(case.commit, case.repository)
+        except GitError as error:
+            checked.append(
+                CheckedCase(case, None, None, (str(error),) * (case.status != "retired"))
+            )
+            continue
         bug, fix = find_commit(history, case.bug_commit), find_commit(history, case.fix_commit)
         if case.status == "retired":
             checked.append(CheckedCase(case, bug, fix, ()))

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from review_backtest.cases.casefile import Case
 from review_backtest.git.pull_requests import pull_request_of
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
+from review_backtest.project.casefile import Case
 
 _HASH = re.compile(r"\b[0-9a-f]{7,64}\b")
 _NUMBER = re.compile(r"(?:[#!]|\bgh-|\b[pm]r |/pull/|/merge_requests/)(\d{1,9})\b")

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import resolve_case
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Skipped, link_siblings
+from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural
 from review_backtest.support.errors import BacktestError, GitError
@@ -49,7 +49,9 @@ def suite_version(cases: Sequence[CaseResult]) -> str:
     return digest(sorted((repr(case.id), case.kind, case.description) for case in cases))
 
 
-def load_suite(project: Project, history: History, numbers: Collection[int] = ()) -> Suite:
+def load_suite(
+    project: Project, repositories: Repositories, numbers: Collection[int] = ()
+) -> Suite:
     """The active cases, or those of them with these numbers."""
     typed, where = read_cases(project.cases_file), shown(project.cases_file)
     if not typed:
@@ -60,7 +62,7 @@ def load_suite(project: Project, history: History, numbers: Collection[int] = ()
     if unknown := sorted(set(numbers) - {case.number for case in typed}):
         raise BacktestError(f"{where} has no Case {unknown[0]}. List them with `backtest cases`.")
     skipped = _skip([case for case in typed if not numbers or case.number in numbers])
-    suite = resolve_suite(history, typed, skipped)
+    suite = resolve_suite(repositories, typed, skipped)
     suite = suite.only(numbers, " ".join(f"--case {n}" for n in numbers)) if numbers else suite
     if not suite.cases:
         raise BacktestError(
@@ -70,12 +72,12 @@ def load_suite(project: Project, history: History, numbers: Collection[int] = ()
     return suite
 
 
-def resolve_suite(history: History, typed: Sequence[Case], skipped: Skipped) -> Suite:
+def resolve_suite(repositories: Repositories, typed: Sequence[Case], skipped: Skipped) -> Suite:
     """All of the active cases, each with its change and its siblings."""
     cases, faults = [], {}
     answers: dict[str, list[str]] = {}
     for case in (x for x in typed if x.status == "active" and x.bug_commit):
-        result, fault = _resolve(history, case, typed)
+        result, fault = _resolve(repositories, case, typed)
         cases.append(result)
         key = result.change.id
         known = [*answers.get(key, []), result.bug_commit, result.fix_commit]
@@ -100,9 +102,14 @@ def _skip(cases: Sequence[Case]) -> Skipped:
     return Skipped(drafts=drafts, retired=retired, untraced=[case.number for case in untraced])
 
 
-def _resolve(history: History, case: Case, typed: Sequence[Case]) -> tuple[CaseResult, str | None]:
+def _resolve(
+    repositories: Repositories, case: Case, typed: Sequence[Case]
+) -> tuple[CaseResult, str | None]:
     result = CaseResult.model_validate(case, from_attributes=True)
     try:
+        result.change = replace(result.change, repository=repositories.spelled(case.repository))
+        history = repositories.holding(case.commit, case.repository)
+        result.change = replace(result.change, repository=history.name)
         resolved = resolve_case(history, case, typed)
         result.bug_commit, result.fix_commit = resolved.bug, resolved.fix
         result.change = resolved.change

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from review_backtest.cases.casefile import FIELDS, Case, read_cases
+from review_backtest.project.casefile import FIELDS, Case, read_cases
 from review_backtest.project.entries import edit_entry, format_entry
 from review_backtest.support.files import append_text, locked
 
@@ -43,20 +43,19 @@ def format_case(case: Case) -> str:
         "Expected perspective": ", ".join(case.expected_perspectives),
         "Added": case.added or "",
     }
-    if case.base_commit:
-        fields["Base commit"] = case.base_commit[:HASH_DIGITS]
-    if case.pull_request:
-        fields["Pull request"] = f"#{case.pull_request}"
-    if case.pull_request_title:
-        fields["Pull request title"] = case.pull_request_title
-    if case.pull_request_description:
-        fields["Pull request description"] = case.pull_request_description
-    if case.kind != "bug":
-        fields["Kind"] = case.kind
-    if case.holdout:
-        fields["Holdout"] = "yes"
-    if case.status != "active":
-        fields["Status"] = case.status
+    optional = {
+        "Repository": case.repository,
+        "Severity": case.severity,
+        "Pattern type": case.pattern_type != "unclassified" and case.pattern_type,
+        "Base commit": (case.base_commit or "")[:HASH_DIGITS],
+        "Pull request": case.pull_request and f"#{case.pull_request}",
+        "Pull request title": case.pull_request_title,
+        "Pull request description": case.pull_request_description,
+        "Kind": case.kind != "bug" and case.kind,
+        "Holdout": case.holdout and "yes",
+        "Status": case.status != "active" and case.status,
+    }
+    fields |= {name: value for name, value in optional.items() if value}
     entry = format_entry("Case", case.number, case.title, fields)
     return entry.replace("**Pull request**: \\#", "**Pull request**: #")  # it starts no heading
 

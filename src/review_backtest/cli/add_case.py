@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from review_backtest.cases.adding import CaseEditor
-from review_backtest.cases.casefile import Case, Status
 from review_backtest.cases.mining.describing import NO_FAULT, weakness
 from review_backtest.cases.mining.fixes import plain_perspectives
 from review_backtest.cli.asking import (
@@ -23,6 +22,7 @@ from review_backtest.cli.asking import (
 )
 from review_backtest.cli.common import current_project, say
 from review_backtest.model.identity import Change
+from review_backtest.project.casefile import Case, Status
 from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.files import shown
 

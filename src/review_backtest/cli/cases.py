@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import CheckedCase
 from review_backtest.cases.writing import edit_case
 from review_backtest.cli.asking import agrees, say_judge_use
@@ -19,6 +18,7 @@ from review_backtest.deciding.suite_health import (
     too_easy,
     weak_descriptions,
 )
+from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
 from review_backtest.reports.register import export_register
 from review_backtest.scoring.judge_choice import needed_judge

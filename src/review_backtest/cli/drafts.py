@@ -4,11 +4,11 @@ import shlex
 from collections import Counter
 
 from review_backtest.cases.adding import CaseEditor
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit, same_change
 from review_backtest.cases.writing import HASH_DIGITS
 from review_backtest.cli.asking import NoAnswerError, ask, not_empty, one_of, show_candidates
 from review_backtest.cli.common import say
+from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
 from review_backtest.support.files import shown
 

@@ -69,7 +69,7 @@ def command(
     if (baseline is None) == (base is None):
         raise click.UsageError("Give either --baseline RUN or --base REF.")
     project = evaluator.project
-    suite = load_suite(project, evaluator.history)
+    suite = load_suite(project, evaluator.repositories)
     rules = workflow.gate_rules(project)
     rules = rules if margin is None else with_margin(rules, margin)
     try:

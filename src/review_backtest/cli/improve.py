@@ -64,7 +64,10 @@ def command(
     """
     project = evaluator.project
     improver = Improver(
-        evaluator, take_snapshot(project, reviewer), load_suite(project, evaluator.history), trials
+        evaluator,
+        take_snapshot(project, reviewer),
+        load_suite(project, evaluator.repositories),
+        trials,
     )
     _show_split(improver.result)
     if dry_run:

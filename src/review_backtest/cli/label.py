@@ -8,6 +8,7 @@ import click
 
 from review_backtest.cli.asking import NoAnswerError
 from review_backtest.cli.common import current_project, print_table, say, start_folder
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.model.verdicts import Forward, Match, Truth
@@ -110,7 +111,7 @@ def command(
     else:
         result, count = case_in(run, case), 1
         chosen = finding_in(result, trial, finding)
-        commit = commit and History.of(project).resolve_revision(commit)
+        commit = commit and History.of(project, result.repository).resolve_revision(commit)
         forward = forward or ("validated" if commit else None)
         save_label(
             path,
@@ -153,7 +154,7 @@ def _walk(project: Project, run: Run, audit: int | None) -> int:
     if not pending:
         say(f"Run {run.id} has no {'verdict left to audit' if audit else 'unsure verdict'}.")
         return 0
-    history = History.of(project)
+    repositories = Repositories(project)
     say(f"Run {run.id}. Each answer is saved as you give it.")
     for count, question in enumerate(pending, 1):
         if question.is_moot:
@@ -161,7 +162,7 @@ def _walk(project: Project, run: Run, audit: int | None) -> int:
         case = question.case
         say(f"\n[{count}/{len(pending)}] Case {case.number}: {one_line(case.title)}")
         ask = _ask_match if question.about == "match" else _ask_forward
-        answer = ask(question, history, is_blind=bool(audit))
+        answer = ask(question, repositories[case.repository], is_blind=bool(audit))
         if answer == "quit":
             break
         if answer != "skip":

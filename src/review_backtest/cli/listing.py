@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cli.common import print_table, say
+from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
 from review_backtest.support.files import shown
 

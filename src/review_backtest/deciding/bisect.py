@@ -31,7 +31,7 @@ class Bisection:
 def bisect(
     evaluator: Evaluator, reviewer: str | None, number: int, good: str, bad: str
 ) -> Bisection:
-    suite = load_suite(evaluator.project, evaluator.history, [number])
+    suite = load_suite(evaluator.project, evaluator.repositories, [number])
     if suite.cases[0].kind == "clean":
         raise BacktestError(f"Case {number} is clean: it has no bug to lose. Name a bug case.")
     today = take_snapshot(evaluator.project, reviewer)

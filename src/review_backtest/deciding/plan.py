@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.deciding.power import HitRates, Test, cases_needed, smallest_drop
 from review_backtest.model.identity import CaseId
 from review_backtest.model.records import Run, Trial
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.estimates import judge_price
 from review_backtest.runs.metrics import mean, reviews_of

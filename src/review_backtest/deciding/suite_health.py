@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import CheckedCase, check_cases, resolve_case
 from review_backtest.cases.mining.describing import reads_as_a_commit, weakness
 from review_backtest.deciding.saturated_cases import always_caught
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import find_case
+from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import past_runs
 
@@ -19,16 +19,17 @@ if TYPE_CHECKING:
 
 def check_suite(project: Project) -> list[CheckedCase]:
     cases = read_cases(project.cases_file)
-    return check_cases(History.of(project), cases) if cases else []
+    return check_cases(Repositories(project), cases) if cases else []
 
 
 def weak_descriptions(project: Project, checked: Sequence[CheckedCase]) -> dict[int, str]:
     """For each active bug case that does not say what went wrong, by number, why not."""
     sound = [x for x in checked if x.case.status == "active" and x.case.kind == "bug"]
-    history = History.of(project) if sound else None
+    repositories = Repositories(project) if sound else None
     found = {}
     for x in sound:
-        if history and x.bug and x.case.description:
+        if repositories and x.bug and x.case.description:
+            history = repositories.holding(x.bug, x.case.repository)
             copied = reads_as_a_commit(x.case.description, history.commit(x.fix) if x.fix else None)
             subject = history.commit(x.bug).subject
             if weak := weakness(x.case.description, subject, own_words=not copied):
@@ -42,8 +43,9 @@ def propose_accounts(
     """The judge's account of each case. A call is paid only when its answer is asked for."""
     from review_backtest.cases.mining.account import write_account
 
-    history = History.of(project)
+    repositories = Repositories(project)
     for case in cases:
+        history = repositories.holding(case.commit, case.repository)
         resolved = resolve_case(history, case)
         notes = f"{case.title}\n\n{case.description}"
         if account := write_account(judge, history, resolved.change, resolved.fix, notes):

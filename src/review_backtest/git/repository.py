@@ -20,7 +20,7 @@ from review_backtest.git.objects import ObjectReader
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
 from review_backtest.support.errors import GitError
-from review_backtest.support.files import digest, locked, write_atomic
+from review_backtest.support.files import cache_folder, digest, locked, write_atomic
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +57,13 @@ class DiffTooLargeError(GitError):
 class History:
     """Safe to share between threads. Hashes passed in must come from `resolve` or from git."""
 
-    def __init__(self, clone: Clone, cache: Path, branch: str | None = None) -> None:
+    def __init__(
+        self, clone: Clone, cache: Path, branch: str | None = None, name: str | None = None
+    ) -> None:
+        """`name` is its key under `repositories` in the config, if it has one."""
         if clone.is_shallow:
             raise GitError(f"{clone.root} is a shallow clone, so history is missing. {UNSHALLOW}")
-        self.clone = clone
+        self.clone, self.name = clone, name
         self.cache = cache
         self.branch, self.tip = clone.default_branch(branch)
         self.objects = clone.git_dir / "objects"
@@ -76,8 +79,15 @@ class History:
             plumbing.borrow_objects(self.git_dir, self.objects)
 
     @classmethod
-    def of(cls, project: Project) -> "History":
-        return cls(find_clone(project), project.cache, project.branch)
+    def of(cls, project: Project, name: str | None = None) -> "History":
+        """The repository with this name, or the project's own."""
+        clone, branch = find_clone(project, name), project.branch
+        if name is None:
+            return cls(clone, project.cache, branch)
+        # One setting cannot name every repository's branch, so it counts for those that have it.
+        has_branch = branch and (clone.commit_at(branch) or clone.commit_at(f"origin/{branch}"))
+        cache = cache_folder(project.cache / "repositories" / name)
+        return cls(clone, cache, branch if has_branch else None, name)
 
     def git(self, *args: str, stdin: str = "") -> str:
         return self.git_bytes(*args, stdin=stdin).decode(errors="replace")
@@ -170,9 +180,11 @@ class History:
         if base == head:
             raise GitError(f"the base already holds {head[:12]}. Name a commit before the change.")
         if base is None or (base,) == commit.parents[:1]:
-            return Change(head, None, commit.subject, commit.message.partition("\n")[2].strip())
+            body = commit.message.partition("\n")[2].strip()
+            return Change(head, None, commit.subject, body, repository=self.name)
         first, *rest = self.log("--reverse", "--topo-order", head, f"^{base}", "--")
-        return Change(head, base, first.subject, "\n".join(f"- {x.subject}" for x in rest))
+        body = "\n".join(f"- {x.subject}" for x in rest)
+        return Change(head, base, first.subject, body, repository=self.name)
 
     def base_of(self, change: Change) -> str | None:
         """What the change is set against. A root commit has nothing."""
@@ -264,10 +276,13 @@ def _commits(log: bytes) -> list[Commit]:
     return commits
 
 
-def find_clone(project: Project) -> Clone:
-    """The reviewed repository: the one in `workspace/`, else the one that the project sits in."""
+def find_clone(project: Project, name: str | None = None) -> Clone:
+    """The named repository, else the one in `workspace/`, else the one that the project sits in."""
     folder = project.clone or project.root
     remedy = "Run `backtest init URL`, or set `repository` in backtest/config.yaml to a clone."
+    if name is not None:
+        folder = project.named_clones[project.repository_named(name)]
+        remedy = f"Clone '{name}' there, or correct `repositories` in backtest/config.yaml."
     try:
         clone = Clone.around(folder)
     except GitError as error:

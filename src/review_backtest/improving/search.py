@@ -155,7 +155,7 @@ class Improver:
         checklists = perspectives_of(files, self._entry) or {
             "review": files[self._entry].decode(errors="replace")
         }
-        for new in new_learnings(evaluator.history, run, judge, checklists, known):
+        for new in new_learnings(evaluator.repositories, run, judge, checklists, known):
             keys = next((old.keys for old in own[new.case or 0] if old.draft), new.keys)
             own[new.case or 0] = [replace(new, keys=keys)]
         learnings = [

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
-from review_backtest.cases.casefile import perspectives
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.model.learning import Learning
 from review_backtest.model.records import CaseResult
+from review_backtest.project.casefile import perspectives
 from review_backtest.reviewers.checklist import Checklist
 from review_backtest.reviewers.perspectives import (
     skill_files,

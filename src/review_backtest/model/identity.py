@@ -16,6 +16,7 @@ class Change:
     title: str = ""
     body: str = ""
     pull_request: int | None = None
+    repository: str | None = None  # its name under `repositories`; None for the project's own
 
     @property
     def id(self) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, computed_field, model_validator
 
 from review_backtest.model.identity import CaseId, Change
 from review_backtest.model.verdicts import (
@@ -177,6 +177,7 @@ class CaseResult(BaseModel):
     description: str = ""
     expected_perspectives: list[str] = []
     holdout: bool = False
+    severity: Severity | None = None  # of its bug
     bug_commit: str  # in full, unless the hash was faulty
     fix_commit: str | None = None
     change: Change = Change("")  # what was reviewed; its head is `bug_commit`
@@ -205,6 +206,11 @@ class CaseResult(BaseModel):
         if "taught" not in self.model_fields_set:
             self.taught = (self.seen or "").endswith("its learning")
         return self
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def repository(self) -> str | None:
+        return self.change.repository
 
     @property
     def id(self) -> CaseId:
@@ -336,6 +342,7 @@ class Sighting(BaseModel):
 class LiveDefect(Finding):
     """A verified defect, checked again on the default branch, with its place there."""
 
+    repository: str | None = None
     reason: str = ""
     quote: str = ""
     sightings: list[Sighting]
@@ -390,7 +397,8 @@ class Run(BaseModel):
     reviewer: ReviewerInfo
     scorer_version: int
     suite_version: str
-    history_tip: str
+    history_tip: str  # of the first repository
+    repository_tips: dict[str, str] = {}  # of those under `repositories` that its cases are in
     trials: int = 1
     selection: str | None = None  # the options that narrowed the suite, if any did
     only_missed: bool = False  # the cases are the earlier misses, so recall says little
@@ -419,6 +427,11 @@ class Run(BaseModel):
         if "folder_commits" not in self.model_fields_set:
             self.folder_commits = {spot.folder: spot.commits for spot in self.hot_spots}
         return self
+
+    @property
+    def tips(self) -> tuple[str, dict[str, str]]:
+        """Runs with the same tips saw the same later commits."""
+        return self.history_tip, self.repository_tips
 
     def rows(self, per: Literal["trial", "finding"] = "trial") -> list[dict[str, Any]]:
         """One flat row for each trial or finding, as `backtest export` has them."""

@@ -28,6 +28,7 @@ class Verdict(BaseModel):
     commit: str | None = None
     subject: str | None = None
     candidates: tuple[str, ...] = ()
+    defect: bool | None = None  # what the commit mended was a real defect, and not a nit
     chance: float | None = None  # how often other cases' texts are validated at this place
 
 

@@ -25,7 +25,7 @@ OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str) else
 
 def _folder_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,63}", name):
-        raise ValueError("a reviewer's name is also a folder's: use letters, digits, '.', '_', '-'")
+        raise ValueError("this name is also a folder's: use letters, digits, '.', '_', '-'")
     return name
 
 
@@ -80,6 +80,7 @@ class GateConfig(Settings):
 
 class Config(Settings):
     repository: str | None = None
+    repositories: dict[Annotated[str, AfterValidator(_folder_name)], str] = {}  # noqa: RUF012
     branch: str | None = None
     sandbox: bool | None = None  # None is `auto`
     # Each kind of reviewer checks its own keys.

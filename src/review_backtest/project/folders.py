@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from review_backtest.project.config import Config
-from review_backtest.support.errors import FileError
+from review_backtest.support.errors import FileError, GitError
 from review_backtest.support.files import cache_folder, read_text
 from review_backtest.support.yamlfile import YamlFile
 
@@ -33,7 +33,7 @@ class Project:
             project = cls(folder)
             if project.cases_file.exists() or project.config_file.exists():
                 return project
-            if (folder / ".git").exists() and folder.name != "workspace":
+            if (folder / ".git").exists() and "workspace" not in (folder.name, folder.parent.name):
                 break
         return cls(start)
 
@@ -58,9 +58,25 @@ class Project:
     def clone(self) -> Path | None:
         """The folder of the reviewed clone, or None when it is the repository around us."""
         if self.config.repository:
-            return (self.root / Path(self.config.repository).expanduser()).resolve()
+            return self._located(self.config.repository)
         workspace = self.root / "workspace"
         return workspace.resolve() if workspace.exists() else None
+
+    @cached_property
+    def named_clones(self) -> dict[str, Path]:
+        """The folders of the clones under `repositories`."""
+        return {name: self._located(path) for name, path in self.config.repositories.items()}
+
+    def repository_named(self, typed: str) -> str:
+        """A name under `repositories`, as the config spells it."""
+        for name in self.named_clones:
+            if name.casefold() == typed.casefold():
+                return name
+        known = f" Its names are: {', '.join(self.named_clones)}." if self.named_clones else ""
+        raise GitError(f"no '{typed}' under `repositories` in backtest/config.yaml.{known}")
+
+    def _located(self, typed: str) -> Path:
+        return (self.root / Path(typed).expanduser()).resolve()
 
     @cached_property
     def branch(self) -> str | None:

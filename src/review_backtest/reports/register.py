@@ -7,13 +7,14 @@ from pathlib import Path
 
 import yaml
 
-from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import ResolvedCase, resolve_case
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import CaseResult, Run, link_siblings
+from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import past_runs
 from review_backtest.support.errors import FileError, GitError
@@ -27,7 +28,7 @@ _STAMP = "# Written by backtest, and kept up to date until you edit it. Checksum
 
 def write_register(
     folder: Path,
-    history: History,
+    repositories: Repositories,
     cases: Sequence[Case],
     latest: Run | None,
     learnings: Sequence[Learning],
@@ -36,13 +37,15 @@ def write_register(
 
     A file that people wrote or edited stays as it is, with a warning.
     """
-    resolved = {each.case.number: each for each in _resolved(history, cases)}
+    resolved = {each.case.number: each for each in _resolved(repositories, cases)}
     known = [_as_result(each) for each in resolved.values()]
     link_siblings(known, among=known)
     ledger, paths = Ledger(learnings), []
     for result, now in pair_cases(latest.cases if latest else [], known)[: len(known)]:
         assert now
-        entry = _entry(history, resolved[now.number], result, ledger.of_case(now))
+        entry = _entry(
+            repositories[now.repository], resolved[now.number], result, ledger.of_case(now)
+        )
         path = folder / f"{entry['id']}.yaml"
         if _write(path, yaml.safe_dump(entry, sort_keys=False, allow_unicode=True, width=100)):
             paths.append(path)
@@ -51,11 +54,11 @@ def write_register(
     return paths
 
 
-def _resolved(history: History, cases: Sequence[Case]) -> Iterator[ResolvedCase]:
+def _resolved(repositories: Repositories, cases: Sequence[Case]) -> Iterator[ResolvedCase]:
     for case in cases:
         if case.kind == "bug" and case.status == "active":
             try:
-                yield resolve_case(history, case)
+                yield resolve_case(repositories.holding(case.commit, case.repository), case)
             except GitError as error:
                 log.warning("Case %d is not in the register. %s", case.number, error)
 
@@ -153,4 +156,4 @@ def export_register(project: Project, folder: Path) -> list[Path]:
         raise FileError(folder, None, "is a file. Give --register a folder.")
     cases, learnings = read_cases(project.cases_file), read_learnings(project.learnings_file)
     latest = next(past_runs(project), None)
-    return write_register(folder, History.of(project), cases, latest, learnings) if cases else []
+    return write_register(folder, Repositories(project), cases, latest, learnings) if cases else []

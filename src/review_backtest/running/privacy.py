@@ -26,7 +26,8 @@ class Scrubber:
         self._secrets = secrets(env)
         with contextlib.suppress(FileError):  # then claude does not start, and says why
             self._secrets += secrets(read_claude_settings(project.root, env).env)
-        folders = {project.clone: "workspace", project.root: ".", Path.home(): "~"}
+        clones = dict.fromkeys([*project.named_clones.values(), project.clone], "workspace")
+        folders = clones | {project.root: ".", Path.home(): "~"}
         self._folders = [
             (re.compile(rf"(?<![\w.]){re.escape(str(folder))}(?![\w.-])"), short)
             for folder, short in folders.items()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
 
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.llm.ledger import Budget
 from review_backtest.model.identity import Change
@@ -67,7 +68,7 @@ class Scheduler:
     def __init__(
         self,
         project: Project,
-        history: History,
+        repositories: Repositories,
         snapshot: Snapshot,
         changes: Mapping[Change, Sequence[str]],
         trials: Sequence[int],
@@ -75,7 +76,7 @@ class Scheduler:
     ) -> None:
         """`changes` maps each to the commits that give its answer away. Reviews from before
         `since` do not count."""
-        self._project, self._history, self._snapshot = project, history, snapshot
+        self._project, self._repositories, self._snapshot = project, repositories, snapshot
         self._changes = {change.id: change for change in changes}
         self._answers = {change.id: commits for change, commits in changes.items()}
         self._since = since
@@ -155,7 +156,7 @@ class Scheduler:
                             worker = worker or make(
                                 self._job(change_id, options),
                                 area,
-                                partial(seal, self._history, self._changes[change_id]),
+                                partial(seal, self._history(change_id), self._changes[change_id]),
                             )
                             with self._store.room():
                                 attempt = self._attempt(worker, budget, last=trial == trials[-1])
@@ -172,6 +173,9 @@ class Scheduler:
         finally:
             if worker:
                 worker.close()
+
+    def _history(self, change_id: str) -> History:
+        return self._repositories[self._changes[change_id].repository]
 
     def _take_stored(self, key: Key) -> bool:
         stored = self._store.find(self._snapshot.version, *key)
@@ -193,10 +197,10 @@ class Scheduler:
         snapshot, limit = self._snapshot, self._project.config.limits.diff_bytes
         cut, _ = cut_answers(snapshot.instruction_files, self._answers[change_id])
         return ReviewJob(
-            describe_change(self._history, self._changes[change_id], limit),
+            describe_change(self._history(change_id), self._changes[change_id], limit),
             snapshot.config,
             snapshot.edited(cut).files if cut else snapshot.files,
-            sandbox_for(self._project, self._history),
+            sandbox_for(self._project),
             options.timeout,
             self._project.root,
         )
@@ -248,7 +252,9 @@ class Scheduler:
             usage=attempt.usage,
             warnings=attempt.warnings,
             isolation=attempt.isolation,
-            diff_lines=sum(file.size for file in self._history.diff(self._changes[change_id])),
+            diff_lines=sum(
+                file.size for file in self._history(change_id).diff(self._changes[change_id])
+            ),
             cut_for=list(self._answers[change_id]),
             entries_cut=cut_answers(self._snapshot.instruction_files, self._answers[change_id])[1],
         )

@@ -19,7 +19,7 @@ def scoring_differences(base: Run, new: Run) -> list[str]:
         ),
         "The runs were not scored with the same judge.": _judge(base) != _judge(new),
         "The runs saw different histories, so their validation rates can differ for that reason.": (
-            base.history_tip != new.history_tip
+            base.tips != new.tips
         ),
     }
     return [text for text, holds in found.items() if holds]

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from review_backtest.cases.suite import Suite
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Budget
 from review_backtest.llm.model import JudgeChoice, Model
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run
@@ -31,13 +31,10 @@ from review_backtest.runs.hot_spots import folder_commits
 from review_backtest.runs.metrics import mean
 from review_backtest.runs.setup_summary import describe_setup
 from review_backtest.scoring.assessing import JUDGE_THREADS, Assessor, Reviews
-from review_backtest.scoring.forward.offline import Validator
 from review_backtest.scoring.judge_choice import JudgeOptions, open_judge
 from review_backtest.scoring.labels import Labels
-from review_backtest.scoring.scorer import SCORER_VERSION, Scorer
+from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, new_validators
 from review_backtest.scoring.trials import TrialReader, fixed_code_in
-from review_backtest.scoring.truth.judge import Verifier
-from review_backtest.scoring.truth.verifying import open_verifier
 from review_backtest.staging.seal import describe_change
 from review_backtest.support import processes
 from review_backtest.support.errors import BacktestError, GitError, ReviewError
@@ -95,8 +92,7 @@ class Evaluator:
         judging: JudgeOptions | None = None,
     ) -> None:
         self.project = project
-        self.history = History.of(project)
-        self.history.keeps_answers = True
+        self.repositories = Repositories(project, keeps_answers=True)
         self.budget = Budget(max_cost)
         # Read now, so that a fault in either file shows before anything is paid for.
         self.labels = Labels.read(project.labels_file)
@@ -105,7 +101,7 @@ class Evaluator:
         self._judging = judging or JudgeOptions()
         self._judge: JudgeChoice | None = None
         self._is_judge_chosen = False
-        self._validator = Validator(self.history, SCORER_VERSION)
+        self._validators = new_validators()
         self._paid_for: set[Path] = set()
 
     def choose_judge(self, snapshots: Sequence[Snapshot]) -> JudgeChoice | None:
@@ -122,10 +118,6 @@ class Evaluator:
     def open_judge(self, *, stored_only: bool = False) -> Model | None:
         """The chosen judge, with an empty account."""
         return open_judge(self.project, self._judge, self.budget, stored_only=stored_only)
-
-    def verifier(self, judge: Model | None) -> Verifier | None:
-        wanted = self._judging.verifies(self.project)
-        return open_verifier(self.history, judge) if judge and wanted else None
 
     def plan(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Plan:
         judge, store = self.choose_judge([snapshot]), Store(self.project, snapshot.name)
@@ -146,7 +138,7 @@ class Evaluator:
             seconds=None if count and seconds is None else (seconds or 0) * rounds,
             cost=None if count and cost is None else (cost or 0) * count,
             faults=list(self._faults(suite, {change for change, _ in scheduler.missing})),
-            setup=describe_setup(self.project, self.history, snapshot),
+            setup=describe_setup(self.project, snapshot),
             notes=snapshot.notes,
             judge=judge.name if judge else None,
             verify=verifies,
@@ -158,7 +150,9 @@ class Evaluator:
         """How many of these reviews are not stored. It does not check that they could be made."""
         trials = _trials_of(snapshot, trials)
         return len(
-            Scheduler(self.project, self.history, snapshot, suite.changes, trials, None).missing
+            Scheduler(
+                self.project, self.repositories, snapshot, suite.changes, trials, None
+            ).missing
         )
 
     def prices(self, snapshot: Snapshot) -> tuple[float | None, float | None]:
@@ -186,7 +180,9 @@ class Evaluator:
                     yield suite.faults[case.number]
                 elif case.change.id in to_review:
                     describe_change(
-                        self.history, case.change, self.project.config.limits.diff_bytes
+                        self.repositories[case.repository],
+                        case.change,
+                        self.project.config.limits.diff_bytes,
                     )
             except (GitError, ReviewError) as error:
                 yield f"Case {case.number}: {error}"
@@ -235,8 +231,11 @@ class Evaluator:
         self, snapshot: Snapshot, judge: Model | None, *, rejects: bool = False
     ) -> Assessor:
         scrubber = Scrubber(self.project, snapshot.config)
-        reader = TrialReader(self.project, self.history, scrubber, judge, rejects)
-        return Assessor(reader, Scorer(self.history, judge, self._validator, self.verifier(judge)))
+        reader = TrialReader(self.project, self.repositories, scrubber, judge, rejects)
+        verifies = self._judging.verifies(self.project)
+        return Assessor(
+            reader, Scorer(self.repositories, judge, self._validators, verifies=verifies)
+        )
 
     def _review(self, sides: Sequence[_Side], suite: Suite, names: Sequence[str]) -> None:
         """Make the reviews, and meanwhile have the judge start on those that are done."""
@@ -295,7 +294,7 @@ class Evaluator:
         for case, (_, reviews_of_case) in zip(cases, work, strict=True):
             self._add_provenance(case, reviews_of_case, snapshot, exposure)
         return Run(
-            target=self.history.clone.name or re.sub(r"[^\w.-]+", "-", self.project.root.name),
+            target=self._target(),
             created_at=datetime.now().astimezone(),
             reviewer=ReviewerInfo(
                 name=snapshot.name,
@@ -305,17 +304,23 @@ class Evaluator:
             ),
             scorer_version=SCORER_VERSION,
             suite_version=suite.version,
-            history_tip=self.history.tip,
+            history_tip=self.repositories.first.tip,
+            repository_tips=self.repositories.tips(case.repository for case in cases),
             trials=len(trials),
-            verified=side.assessor.scorer.verifier is not None,
+            verified=side.assessor.scorer.verifies,
             selection=suite.selection,
             only_missed=suite.only_missed,
             stopped=scheduler.stopped and side.assessor.reader.scrub(scheduler.stopped),
             skipped=suite.skipped,
-            folder_commits=folder_commits(self.history, cases),
+            folder_commits=folder_commits(self.repositories, cases),
             notes=notes,
             cases=cases,
         )
+
+    def _target(self) -> str:
+        """The reviewed repository's name or, where none is the project's own, the project's."""
+        own = self.repositories.first.clone.name if self.repositories.first.name is None else None
+        return own or re.sub(r"[^\w.-]+", "-", self.project.root.name)
 
     def _add_provenance(
         self, case: CaseResult, reviews: Reviews, snapshot: Snapshot, exposure: Exposure
@@ -329,7 +334,9 @@ class Evaluator:
                 if not case.seen and (giveaway := exposure.seen(case, review.about.cut_for)):
                     case.seen, case.taught = giveaway
         if not case.seen and any(trial.error is None for trial in case.trials):
-            case.seen = fixed_code_in(self.history, case, snapshot.instruction_files)
+            case.seen = fixed_code_in(
+                self.repositories[case.repository], case, snapshot.instruction_files
+            )
 
     def _settle_up(self, run: Run, side: _Side, failures: Sequence[str]) -> None:
         """An automatic judge that runs out leaves a provisional run, and not an incomplete one."""
@@ -357,7 +364,12 @@ class Evaluator:
         self, snapshot: Snapshot, suite: Suite, trials: range, since: datetime | None
     ) -> Scheduler:
         scheduler = Scheduler(
-            self.project, self.history, snapshot, suite.changes, _trials_of(snapshot, trials), since
+            self.project,
+            self.repositories,
+            snapshot,
+            suite.changes,
+            _trials_of(snapshot, trials),
+            since,
         )
         # Stored reviews can be scored on a machine that could not make them.
         if scheduler.missing and not self._options.scheduler:
@@ -366,7 +378,7 @@ class Evaluator:
             except ReviewError as error:
                 raise BacktestError(f"reviewer '{snapshot.name}': {error}") from None
             if snapshot.reviewer.needs_workspace:
-                sandbox_for(self.project, self.history).check()
+                sandbox_for(self.project).check()
         return scheduler
 
 

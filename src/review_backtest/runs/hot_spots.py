@@ -4,13 +4,17 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from review_backtest.git.activity import commits_by_folder, folder_of
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
 from review_backtest.model.records import CaseResult, HotSpot, Recall
 from review_backtest.runs.metrics import recall_of
 
 
 def folders_of(case: CaseResult) -> set[str]:
-    return {folder_of(path) for path in case.files}
+    return {_in_repository(case, folder_of(path)) for path in case.files}
+
+
+def _in_repository(case: CaseResult, folder: str) -> str:
+    return f"{case.repository}:{folder}" if case.repository else folder
 
 
 def by_pattern(cases: Sequence[CaseResult]) -> list[Recall]:
@@ -55,6 +59,11 @@ def _grouped(
     return sorted(recalls, key=lambda group: (-group.cases, group.name))
 
 
-def folder_commits(history: History, cases: Sequence[CaseResult]) -> dict[str, int]:
-    commits = commits_by_folder(history)
-    return {folder: commits.get(folder, 0) for case in cases for folder in sorted(folders_of(case))}
+def folder_commits(repositories: Repositories, cases: Sequence[CaseResult]) -> dict[str, int]:
+    names = {case.repository for case in cases if case.files}
+    commits = {name: commits_by_folder(repositories[name]) for name in names}
+    return {
+        _in_repository(case, folder): commits[case.repository].get(folder, 0)
+        for case in cases
+        for folder in sorted(map(folder_of, case.files))
+    }

@@ -1,28 +1,35 @@
 """The verified defects that still stand on the default branch."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from review_backtest.git.relocation import place_in
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
+from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
-from review_backtest.model.records import LiveDefect, Run, Sighting
+from review_backtest.model.records import CaseResult, Finding, LiveDefect, Run, Sighting
 from review_backtest.project.templating import plural
 from review_backtest.reading.repeats import is_same_concern
 from review_backtest.runs.metrics import count_unchecked, reviews_of
 from review_backtest.scoring.labels import finding_key
-from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, Verifier
+from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL
+from review_backtest.scoring.truth.verifying import open_verifier
+from review_backtest.support.errors import GitError
 from review_backtest.support.markdown import one_line
 
 _USUAL_BATCH = 10
 _SEVERITIES = ("critical", "important", None, "minor")
 
 
-def add_live_defects(run: Run, earlier: Iterable[Run], verifier: Verifier) -> None:
+def add_live_defects(
+    run: Run, earlier: Iterable[Run], repositories: Repositories, judge: Model
+) -> None:
     """Check at the tip what this run and the earlier ones verified, and list what is still so."""
-    suspects = _merged(_relocated(verifier.history, [run], earlier))
+    suspects = _merged(_relocated(repositories, [run], earlier))
     standing: list[LiveDefect] = []
     unchecked, cause = 0, ""
     for batch in _batches(suspects):
+        verifier = open_verifier(repositories[batch[0].repository], judge)
         try:
             rulings = verifier.check(verifier.history.tip, batch)
         except ModelError as error:
@@ -51,7 +58,7 @@ def add_live_defects(run: Run, earlier: Iterable[Run], verifier: Verifier) -> No
         )
 
 
-def _relocated(history: History, *runs: Iterable[Run]) -> Iterator[LiveDefect]:
+def _relocated(repositories: Repositories, *runs: Iterable[Run]) -> Iterator[LiveDefect]:
     """Each verified defect, where its code is today. A finding's newest verdict counts."""
     seen = set()
     for run in (run for some in runs for run in some):
@@ -64,7 +71,7 @@ def _relocated(history: History, *runs: Iterable[Run]) -> Iterator[LiveDefect]:
                 # One that a label overrules is merged too, so that its twins go with it.
                 if not found.path or all(x.value != "defect" for x in found.verdicts.truth):
                     continue
-                if place := place_in(history, case.bug_commit, history.tip, found.path, found.line):
+                if place := _place_today(repositories, case, found):
                     words = found.model_dump(include={"severity", "perspective", "title", "text"})
                     sighting = Sighting(
                         run=run.id or None,
@@ -74,14 +81,26 @@ def _relocated(history: History, *runs: Iterable[Run]) -> Iterator[LiveDefect]:
                         finding=position,
                         key=key,
                     )
-                    yield LiveDefect(**words, path=place[0], line=place[1], sightings=[sighting])
+                    yield LiveDefect(**words, **place, sightings=[sighting])
+
+
+def _place_today(repositories: Repositories, case: CaseResult, found: Finding) -> dict[str, Any]:
+    """Empty if the code is gone, or its repository has left the suite."""
+    try:
+        history = repositories.holding(case.bug_commit, case.repository)
+    except GitError:
+        return {}
+    place = place_in(history, case.bug_commit, history.tip, found.path or "", found.line)
+    return {"repository": history.name, "path": place[0], "line": place[1]} if place else {}
 
 
 def _merged(defects: Iterable[LiveDefect]) -> list[LiveDefect]:
     """In an order that does not depend on which run came last, so that answers are reused."""
-    by_path: dict[str | None, list[LiveDefect]] = {}
-    for defect in sorted(defects, key=lambda x: (x.path or "", x.line or 0, x.text)):
-        known = by_path.setdefault(defect.path, [])
+    by_path: dict[object, list[LiveDefect]] = {}
+    for defect in sorted(
+        defects, key=lambda x: (x.repository or "", x.path or "", x.line or 0, x.text)
+    ):
+        known = by_path.setdefault((defect.repository, defect.path), [])
         if twin := next((x for x in known if is_same_concern(x, defect)), None):
             twin.sightings += defect.sightings
         else:
@@ -94,7 +113,8 @@ def _batches(defects: Sequence[LiveDefect]) -> Iterator[list[LiveDefect]]:
     batch: list[LiveDefect] = []
     for defect in defects:
         is_same_file = batch and batch[-1].path == defect.path
-        if len(batch) >= (CLAIMS_PER_CALL if is_same_file else _USUAL_BATCH):
+        is_full = len(batch) >= (CLAIMS_PER_CALL if is_same_file else _USUAL_BATCH)
+        if is_full or (batch and batch[-1].repository != defect.repository):
             yield batch
             batch = []
         batch.append(defect)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import count
 
-from review_backtest.cases.casefile import read_cases
 from review_backtest.cases.suite import resolve_suite, suite_version
-from review_backtest.git.repository import History
+from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import JudgeChoice
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, JudgeUse, Run, SincePrevious, Skipped
 from review_backtest.model.verdicts import without
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list
 from review_backtest.reviewers.snapshot import saved_settings
@@ -22,12 +22,10 @@ from review_backtest.runs.derive import derive
 from review_backtest.runs.hot_spots import folder_commits
 from review_backtest.runs.metrics import change_since
 from review_backtest.scoring.assessing import Assessor, Reviews
-from review_backtest.scoring.forward.offline import Validator
 from review_backtest.scoring.judge_choice import choose_judge, open_judge
 from review_backtest.scoring.labels import Labels, finding_key
-from review_backtest.scoring.scorer import SCORER_VERSION, Scorer
+from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, Validators, new_validators
 from review_backtest.scoring.trials import TrialReader
-from review_backtest.scoring.truth.verifying import open_verifier
 from review_backtest.support.errors import BacktestError
 
 log = logging.getLogger(__name__)
@@ -107,14 +105,14 @@ class Rescorer:
         run = run.model_copy(deep=True)
         if not self._today:
             return derive(run, self._labels)
-        history, validator, today = self._today
+        repositories, validators, today = self._today
         model = open_judge(self._project, judge, stored_only=not self._may_ask)
         settings = saved_settings(self._project, run.reviewer.name, run.reviewer.version) or {}
-        reader = TrialReader(self._project, history, Scrubber(self._project, settings), model)
-        verifier = open_verifier(history, model) if model and run.verified else None
-        assessor = Assessor(reader, Scorer(history, model, validator, verifier))
+        reader = TrialReader(self._project, repositories, Scrubber(self._project, settings), model)
+        assessor = Assessor(reader, Scorer(repositories, model, validators, verifies=run.verified))
         wanted = _as_numbered_in(run, like) | _as_numbered_in(run, today)
-        is_behind = not keep_forward and run.history_tip != history.tip
+        tips = repositories.first.tip, repositories.tips(case.repository for case in run.cases)
+        is_behind = not keep_forward and run.tips != tips
         stale = {}
         for at, case in enumerate(run.cases):
             facts = wanted.get(id(case), case)
@@ -137,12 +135,12 @@ class Rescorer:
             use.failures = list(map(reader.scrub, use.failures)) if self._may_ask else []
         if stale and is_whole:
             run.scorer_version = SCORER_VERSION
-            run.history_tip = run.history_tip if keep_forward else history.tip
+            run.history_tip, run.repository_tips = run.tips if keep_forward else tips
             run.judge = use if self._may_ask else _saved_use(run, use)
         elif use and run.judge:
             run.judge.failures += use.failures
         run.suite_version = suite_version(run.cases)
-        run.folder_commits |= folder_commits(history, news) if stale else {}
+        run.folder_commits |= folder_commits(repositories, news) if stale else {}
         return derive(run, self._labels)
 
     def _reviews(self, run: Run, case: CaseResult) -> Reviews:
@@ -153,17 +151,16 @@ class Rescorer:
         }
 
     @cached_property
-    def _today(self) -> tuple[History, Validator, Sequence[CaseResult]] | None:
+    def _today(self) -> tuple[Repositories, Validators, Sequence[CaseResult]] | None:
         """None without the clone, when the runs stay as they were scored."""
         try:
-            history = History.of(self._project)
-            suite = resolve_suite(history, read_cases(self._project.cases_file), Skipped())
+            repositories = Repositories(self._project, keeps_answers=True)
+            suite = resolve_suite(repositories, read_cases(self._project.cases_file), Skipped())
         except BacktestError as error:
             log.warning("Saved runs cannot be scored again: %s", error)
             return None
-        history.keeps_answers = True
         sound = [case for case in suite.cases if case.number not in suite.faults]
-        return history, Validator(history, SCORER_VERSION), sound
+        return repositories, new_validators(), sound
 
 
 def look_back(
@@ -176,7 +173,7 @@ def look_back(
         if not previous and change_since(other, run):
             before, now = rescorer.alike([other, run], keep_forward=True)
             if previous := change_since(before, now):
-                now.history_tip = before.history_tip  # which has no say in recall
+                now.history_tip, now.repository_tips = before.tips  # which has no say in recall
                 previous.differences = [
                     *scoring_differences(before, now),
                     *now.notes[len(run.notes) :],

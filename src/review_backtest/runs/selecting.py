@@ -20,7 +20,7 @@ def choose_cases(
     limit: int | None,
     only_missed: bool,
 ) -> Suite:
-    suite = load_suite(evaluator.project, evaluator.history, numbers)
+    suite = load_suite(evaluator.project, evaluator.repositories, numbers)
     if only_missed:
         pairs = pair_cases(latest_run(evaluator.project, reviewer).cases, suite.cases)
         missed = {

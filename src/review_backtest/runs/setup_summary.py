@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.git.repository import History
 from review_backtest.llm.claude_settings import describe_connection, server_of
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.claude import Claude, workflow_model
@@ -28,7 +27,7 @@ _APIS = {
 }
 
 
-def describe_setup(project: Project, history: History, snapshot: Snapshot) -> dict[str, str]:
+def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     """Words by label, with no secret. A reviewer that calls no model has only the last two."""
     config, reviewer = snapshot.config, snapshot.reviewer
     kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
@@ -42,7 +41,7 @@ def describe_setup(project: Project, history: History, snapshot: Snapshot) -> di
     lines["Files"] = _files(list(snapshot.files))
     if not reviewer.needs_workspace:
         return lines | {"Isolation": "none is needed, since the reviewer gets no checkout"}
-    if sandbox_for(project, history).active:
+    if sandbox_for(project).active:
         return lines | {"Isolation": "a sealed stage, with the answers hidden by bubblewrap"}
     return lines | {"Isolation": "a sealed stage without bubblewrap, so the disk stays readable"}
 

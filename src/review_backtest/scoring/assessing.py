@@ -28,8 +28,11 @@ class Assessor:
     def assess(self, work: Sequence[tuple[CaseResult, Reviews]]) -> list[CaseResult]:
         """Copies of the cases, each with a scored trial for each of its reviews."""
         read = self.each(lambda pair: self.read(*pair), work)
-        others = OtherTexts([case for case, _ in read])
-        return self.each(lambda pair: self.scorer.score(*pair, others), read)
+        others = {
+            name: OtherTexts([case for case, _ in read if case.repository == name])
+            for name in {case.repository for case, _ in read}
+        }
+        return self.each(lambda pair: self.scorer.score(*pair, others[pair[0].repository]), read)
 
     def read(self, case: CaseResult, reviews: Reviews) -> tuple[CaseResult, dict[int, str]]:
         """A copy of the case with its trials, and each one's review as it was written."""
@@ -42,7 +45,7 @@ class Assessor:
                     trial, texts[number] = self.reader.read(number, review, case.change)
                     case.trials.append(trial)
             if case.change.title or any(trial.review for trial in case.trials):
-                add_commits(self.reader.history, case)
+                add_commits(self.reader.repositories[case.repository], case)
         except GitError as error:
             case.trials = [Trial(number=n, error=self.reader.scrub(str(error))) for n in reviews]
         return case, texts

@@ -1,8 +1,10 @@
 """Putting the questions to a case's reviews: first offline, then of the judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
+from review_backtest.git.repositories import Histories
 from review_backtest.git.repository import History
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
@@ -14,6 +16,7 @@ from review_backtest.scoring.forward.offline import CaseValidator, Shortlisted, 
 from review_backtest.scoring.match.matcher import Matcher
 from review_backtest.scoring.truth.evidence import replaced_code
 from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, Verifier
+from review_backtest.scoring.truth.verifying import open_verifier
 from review_backtest.support.errors import GitError
 from review_backtest.support.files import digest
 
@@ -24,18 +27,27 @@ if TYPE_CHECKING:
 SCORER_VERSION = 4
 
 
+Validators = Callable[[History], Validator]
+
+
+def new_validators() -> Validators:
+    """One for each repository. Scorers that share them read its later commits only once."""
+    return cache(lambda history: Validator(history, SCORER_VERSION))
+
+
 class Scorer:
     """Safe to share between threads. It knows no labels, and changes nothing it is given."""
 
     def __init__(
         self,
-        history: History,
+        histories: Histories,
         judge: "Model | None" = None,
-        validator: Validator | None = None,
-        verifier: Verifier | None = None,
+        validators: Validators | None = None,
+        *,
+        verifies: bool = False,
     ) -> None:
-        self.history, self.judge, self.verifier = history, judge, verifier
-        self.validator = validator or Validator(history, SCORER_VERSION)
+        self.histories, self.judge, self.verifies = histories, judge, verifies and bool(judge)
+        self.validators = validators or new_validators()
 
     def stamp(self, case: CaseResult) -> str:
         """Two results with one stamp were scored by the same case, rules and judge."""
@@ -57,8 +69,11 @@ class Scorer:
         scored = case.model_copy(deep=True, update={"scored_as": self.stamp(case)})
         trials = [trial for trial in scored.trials if trial.error is None]
         not_asked_here = ("reading", "forward") if keep_forward else ("reading",)
+        if not trials:
+            return scored
         try:
-            matcher = Matcher(self.history, self.judge, scored)
+            history = self.histories[case.repository]
+            matcher = Matcher(history, self.judge, scored)
             for trial in trials:
                 trial.unjudged = [x for x in trial.unjudged if self.judge and x in not_asked_here]
                 for finding in (*trial.findings, *trial.dropped):
@@ -66,11 +81,12 @@ class Scorer:
                 if case.kind == "bug":
                     matcher.match(trial, texts.get(trial.number, ""))
             lacking = any(not f.verdicts.forward for trial in trials for f in trial.findings)
-            if trials and (lacking or not keep_forward):
+            if lacking or not keep_forward:
                 self._follow(scored, trials, others)
+            verifier = open_verifier(history, self.judge) if self.judge and self.verifies else None
             for trial in trials:
-                trial.verified = self.verifier is not None
-                if self.verifier and not _verify(self.verifier, scored, trial):
+                trial.verified = self.verifies
+                if verifier and not _verify(verifier, scored, trial):
                     trial.unjudged.append("truth")
         except GitError as error:
             for trial in trials:
@@ -79,7 +95,8 @@ class Scorer:
 
     def _follow(self, case: CaseResult, trials: Sequence[Trial], others: OtherTexts | None) -> None:
         """Even the known bug gets an offline forward verdict, as a label may say that it is not."""
-        validator = CaseValidator(self.validator, case)
+        history = self.histories[case.repository]
+        validator = CaseValidator(self.validators(history), case)
         case.later_commits, case.too_recent = validator.later_commits, validator.too_recent
         for trial in trials:
             open_to_judge = []
@@ -93,7 +110,7 @@ class Scorer:
                 _add(group, lookup.verdict(sum(swapped) / len(swapped) if swapped else None))
                 if is_extra and lookup.shortlist:
                     open_to_judge.append((group, lookup.shortlist))
-            is_whole = not self.judge or _judge(self.judge, self.history, case, open_to_judge)
+            is_whole = not self.judge or _judge(self.judge, history, case, open_to_judge)
             if not is_whole and "forward" not in trial.unjudged:
                 trial.unjudged.append("forward")
         validator.save()

@@ -7,6 +7,7 @@ from pathlib import Path
 from review_backtest.git.code.excerpt import excerpt
 from review_backtest.git.code.roles import role
 from review_backtest.git.fixed import faulty_files
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.llm.model import Model
@@ -28,7 +29,7 @@ _SAME_FINDING = 0.5  # the share of their terms that two readings of one finding
 @dataclass(frozen=True)
 class TrialReader:
     project: Project
-    history: History
+    repositories: Repositories
     scrub: Scrubber
     judge: Model | None
     rejects: bool = False  # what proves to be no review is made again by the next run
@@ -62,8 +63,9 @@ class TrialReader:
                 "raise limits.review_bytes in backtest/config.yaml to read it."
             )
             return trial
-        changed = [file.path for file in self.history.diff(change)]
-        paths = self.history.paths(change.head)
+        history = self.repositories[change.repository]
+        changed = [file.path for file in history.diff(change)]
+        paths = history.paths(change.head)
         reading = read_reviews(result.texts(), paths, self.judge, changed)
         if not reading.readable:
             causes = "; ".join([(reading.problem or "").rstrip("."), *trial.warnings])
@@ -127,7 +129,7 @@ def add_commits(history: History, case: CaseResult) -> None:
     case.diff_lines = sum(file.size for file in bug)
     case.bug_subject = case.change.title or history.commit(case.bug_commit).subject
     case.faulty_files = faulty_files(history, case)
-    if case.kind == "bug":
+    if case.kind == "bug" and case.pattern_type == "unclassified":
         case.pattern_type = Fix.read(history, case.fix_commit).pattern(case.title, case.description)
     fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]
     cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 
 from review_backtest.deciding.drift.checking import MAX_WINDOW, check_drift, past_checks
 from review_backtest.git.repository import History
-from review_backtest.model.records import ScoredFinding
+from review_backtest.model.records import CaseResult, ScoredFinding
 from review_backtest.model.verdicts import Forward, Match, Truth
 from review_backtest.project.folders import Project
 from review_backtest.runs.labelling import case_in, finding_in, follow_labels
@@ -76,7 +76,7 @@ def run_routes(library: Library) -> Blueprint:
             if body.forward and not body.match and not finding.forward:
                 abort(400, "Nothing was saved: a finding of a known bug has no 'forward' verdict.")
             given = body.model_dump(exclude={*FindingBody.model_fields, "commit"})
-            commit = _commit(library.project, body, finding)
+            commit = _commit(library.project, case, body, finding)
             save_label(library.project.labels_file, case, finding, commit=commit, **given)
         return as_json({"summary": follow_labels(library.project, run).summary})
 
@@ -92,14 +92,16 @@ def run_routes(library: Library) -> Blueprint:
     return routes
 
 
-def _commit(project: Project, body: LabelBody, finding: ScoredFinding) -> str | None:
+def _commit(
+    project: Project, case: CaseResult, body: LabelBody, finding: ScoredFinding
+) -> str | None:
     """To say "validated" again keeps the commit that an earlier label named."""
     if not body.commit:
         is_repeated = body.forward == "validated" and finding.forward_by == "label"
         return finding.verdicts.forward[-1].commit if is_repeated else None
     if body.commit in finding.forward_candidates:
         return body.commit
-    return History.of(project).resolve(body.commit)
+    return History.of(project, case.repository).resolve(body.commit)
 
 
 @contextmanager

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import is_duplicate
 from review_backtest.cases.importing.bug_list import Listed, read_patterns
 from review_backtest.cases.importing.listed_bugs import (
@@ -27,6 +26,7 @@ from review_backtest.git.forge import open_forge
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 from review_backtest.model.records import JudgeUse
+from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.errors import BacktestError, FileError, GitError

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit, order_problem
 from review_backtest.cases.importing.bug_list import Listed
 from review_backtest.cases.importing.mentions import HASH
@@ -15,6 +14,7 @@ from review_backtest.cases.tracing.ranking import trace
 from review_backtest.git.pull_requests import resolve_change, resolve_fix, typed_number
 from review_backtest.git.repository import History
 from review_backtest.model.identity import CaseId, Change, same_commit
+from review_backtest.project.casefile import Case
 from review_backtest.support.errors import GitError
 from review_backtest.support.markdown import one_line
 from review_backtest.support.words import overlap, terms

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import yaml
 
-from review_backtest.cases.casefile import pull_request_number, typed_commit
 from review_backtest.cases.importing.bug_list import MAX_BYTES, Listed
 from review_backtest.cases.importing.mentions import PULL_REQUEST_URL
+from review_backtest.project.casefile import pull_request_number, typed_commit
 from review_backtest.support.errors import FileError
 from review_backtest.support.files import read_text
 from review_backtest.support.markdown import one_line

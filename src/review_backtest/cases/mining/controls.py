@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
 from review_backtest.cases.mining import vetting
 from review_backtest.cases.mining.fixes import calls_itself_a_fix, fix_strength
@@ -18,6 +17,7 @@ from review_backtest.git.commits import all_commits, commits_after
 from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.model.identity import Change
+from review_backtest.project.casefile import Case
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from review_backtest.cases.casefile import Case, read_cases
 from review_backtest.cases.checks import is_duplicate
 from review_backtest.cases.mining.controls import find_controls
 from review_backtest.cases.mining.describing import MAX_TITLE
@@ -24,6 +23,7 @@ from review_backtest.git.forge import open_forge
 from review_backtest.git.repository import Commit, History
 from review_backtest.model.identity import Change, same_commit
 from review_backtest.model.records import JudgeUse
+from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.perspectives import known_perspectives
 from review_backtest.scoring.judge_choice import needed_judge

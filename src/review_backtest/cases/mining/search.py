@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
 from review_backtest.cases.mining.describing import is_revert
 from review_backtest.cases.mining.examining import Examiner, Mined, Prospect
@@ -17,6 +16,7 @@ from review_backtest.cases.tracing.stated import MENTIONED, references
 from review_backtest.git.pull_requests import commits_of, pull_request_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.model.identity import Change
+from review_backtest.project.casefile import Case
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from functools import cache
 
-from review_backtest.cases.casefile import Case
 from review_backtest.cases.checks import find_commit
 from review_backtest.cases.mining import vetting
 from review_backtest.git import pull_requests as from_clone
@@ -12,6 +11,7 @@ from review_backtest.git.forge import MAX_ISSUES, Forge, Merged
 from review_backtest.git.pull_requests import NotInCloneError, PullRequest
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
+from review_backtest.project.casefile import Case
 from review_backtest.support.errors import GitError
 
 MAX_KEPT = 6000  # characters of a pull request's description that are kept with a case

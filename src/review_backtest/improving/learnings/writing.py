@@ -7,6 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from review_backtest.git.fixed import faulty_files
+from review_backtest.git.repositories import Histories
 from review_backtest.git.repository import History
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.generalise import generalise
@@ -27,7 +28,7 @@ _AT_ONCE = 8  # questions to the judge
 
 
 def new_learnings(
-    history: History,
+    repositories: Histories,
     run: Run,
     judge: "Model | None" = None,
     checklists: Mapping[str, str] = {},
@@ -43,6 +44,7 @@ def new_learnings(
         own = ledger.of_case(case)
         ask = bool(judge) and any(not trial.provisional for trial in sure_misses(case))
         if not own or (ask and all(learning.draft for learning in own)):
+            history = repositories[case.repository]
             fix = Fix.read(history, case.fix_commit)
             keys = own[0].keys if own else (key_of(case.id),)
             wanted.append((case, _draft(history, run, case, fix, keys), fix, ask, bool(own)))

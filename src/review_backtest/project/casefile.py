@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from review_backtest.model.identity import CaseId
+from review_backtest.model.records import Severity
 from review_backtest.project.entries import Entry, read_entries
 from review_backtest.support.errors import FileError
 
@@ -19,11 +20,13 @@ FIELDS = (
     *("source", "bug commit", "fix commit", "description", "expected perspective", "added"),
     *("kind", "status", "holdout", "base commit", "pull request"),
     *("pull request title", "pull request description"),
+    *("repository", "severity", "pattern type"),
 )
 _MAX_VALUE = 2000  # characters that are read of a hash or a list of names
 _KINDS: dict[str, Kind] = {"": "bug", "bug": "bug", "clean": "clean"}
 _STATUSES: dict[str, Status] = {"": "active", "active": "active"}
 _STATUSES |= {"draft": "draft", "retired": "retired"}
+_SEVERITIES: dict[str, Severity | None] = {"": None} | {x: x for x in get_args(Severity)}
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(
     ("", "no", "n", "false"), False
 )
@@ -31,6 +34,7 @@ _NOTHING = re.compile(
     r"(?:n/?a|none|null|no|not|tbd|tba|todo|unknown|unfixed|pending|open|hash|if available)\b"
     r"|なし|不明|未|[-–—?]*$"
 )
+_MARKUP = " \t`*[]()<>\"'“”"
 _HASH = re.compile(r"(?<![0-9a-z#-])[0-9a-f]{7,64}(?![0-9a-z])")
 
 
@@ -55,6 +59,14 @@ class Case:
     # The forge's words as they stood at the merge, kept here so that a run needs no network.
     pull_request_title: str = ""
     pull_request_description: str = ""
+    repository: str | None = None  # with none, it is looked for in each of the suite's
+    severity: Severity | None = None
+    pattern_type: str = "unclassified"
+
+    @property
+    def commit(self) -> str | None:
+        """One by which its repository can be found."""
+        return self.bug_commit or self.fix_commit
 
     @property
     def id(self) -> CaseId:
@@ -85,6 +97,9 @@ def read_cases(path: Path) -> list[Case]:
             pull_request=pull_request_number(entry.text("pull request")),
             pull_request_title=entry.text("pull request title").partition("\n")[0],
             pull_request_description=entry.text("pull request description"),
+            repository=entry.text("repository").partition("\n")[0].strip(_MARKUP) or None,
+            severity=_choice(path, entry, "severity", _SEVERITIES),
+            pattern_type=next(iter(perspectives(entry.text("pattern type"))), "unclassified"),
         )
     return list(cases.values())
 
@@ -123,7 +138,7 @@ def perspectives(value: str) -> tuple[str, ...]:
 
 
 def _plain(value: str) -> str:
-    return unicodedata.normalize("NFKC", value).lower().strip(" \t`*_[]()<>\"'“”")
+    return unicodedata.normalize("NFKC", value).lower().strip(f"{_MARKUP}_")
 
 
 def _choice(path: Path, entry: Entry, name: str, choices: Mapping[str, T]) -> T:

@@ -1,0 +1,81 @@
+"""One suite over several repositories."""
+
+import json
+import sys
+
+import pytest
+
+from helpers import CODE, Repo
+
+REVIEWER = """\
+import json, pathlib
+if pathlib.Path("api.py").exists():
+    text = "A full cart is refused: `count < limit` should be `count <= limit`."
+    print(json.dumps([{"path": "api.py", "line": 2, "severity": "critical", "text": text}]))
+else:
+    print("[]")
+"""
+BUG = "A full cart is refused, since the count is compared with < and not <= the limit."
+
+
+def plant(repo, file):
+    repo.commit(f"Start {file}", {"README.md": file})
+    bug = repo.commit("Add limits", {file: CODE.format("<")})
+    return bug, repo.commit("Fix refusing a full cart", {file: CODE.format("<=")})
+
+
+def configure(site, **repositories):
+    site.write({"review.py": REVIEWER})
+    reviewers = {"script": {"kind": "command", "run": f"{sys.executable} review.py"}}
+    site.configure(repositories=repositories, reviewers=reviewers)
+
+
+@pytest.fixture
+def two(site):
+    """The project's own repository, and one more."""
+    configure(site, api="../api")
+    site.add_case("Web", *plant(site.repo, "web.py"), BUG)
+    site.add_case("Api", *plant(Repo(site.root.parent / "api"), "api.py"), BUG, repository="API")
+    return site
+
+
+def outcomes(record):
+    return [(case["repository"], case["trials"][0]["outcome"]) for case in record["cases"]]
+
+
+def test_recall_is_pooled_and_each_case_is_reviewed_in_its_own_repository(two):
+    record = two.json("run")
+    assert outcomes(record) == [(None, "missed"), ("api", "detected")]
+    assert record["summary"]["recall"] == 0.5
+    assert list(record["repository_tips"]) == ["api"]
+    assert "api.py" in record["cases"][1]["bug_diff"]
+    assert two.json("compare", record["id"], two.json("run")["id"])["recall_change"] == 0
+
+
+def test_a_case_that_names_no_repository_is_looked_for(two):
+    two.write({"backtest/test-cases.md": two.read("backtest/test-cases.md").replace("API", "")})
+    assert outcomes(two.json("run"))[1] == ("api", "detected")
+
+
+def test_a_second_repository_leaves_the_reviews_and_labels_of_the_first(site):
+    configure(site)
+    site.add_case("Api", *plant(site.repo, "api.py"), BUG)
+    site.json("run")
+    site.cli("label", 1, 1, "--match", "other")
+    plant(Repo(site.root.parent / "web"), "web.py")
+    for repositories in ({"web": "../web"}, {"web": "../web", "api": "workspace"}):
+        configure(site, **repositories)
+        (trial,) = site.json("run")["cases"][0]["trials"]
+        assert (trial["reused"], trial["outcome"]) == (True, "missed")
+
+
+def test_a_missing_clone_fails_only_its_own_cases(two):
+    (two.root.parent / "api").rename(two.root.parent / "moved")
+    record = json.loads(two.cli("run", "--json", code=3).stdout)
+    assert outcomes(record) == [(None, "missed"), ("api", "error")]
+    assert "Clone 'api' there" in record["cases"][1]["trials"][0]["error"]
+
+
+def test_a_mistyped_name_is_told_with_the_known_ones(two):
+    two.write({"backtest/test-cases.md": two.read("backtest/test-cases.md").replace("API", "apy")})
+    assert "Its names are: api." in two.cli("cases", "--check", code=1).output

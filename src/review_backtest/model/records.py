@@ -30,6 +30,19 @@ Outcome = Literal["detected", "partial", "missed", "error", "quiet", "false_alar
 Interval = tuple[float, float]
 
 
+class Span(BaseModel, frozen=True):
+    """A stretch of a stored review: `Stored.texts()[file][start:end]`."""
+
+    file: str
+    start: int
+    end: int
+
+    def shared(self, other: Self) -> int:
+        """How many characters are in both."""
+        both = min(self.end, other.end) - max(self.start, other.start)
+        return max(0, both) if self.file == other.file else 0
+
+
 class Finding(BaseModel):
     """One concern in a review, as it was read."""
 
@@ -40,6 +53,7 @@ class Finding(BaseModel):
     perspective: str | None = None
     title: str = ""
     text: str  # title and body
+    span: Span | None = None  # where the review says it
     duplicate_of: int | None = None  # an index into the same list
 
     @property

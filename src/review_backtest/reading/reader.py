@@ -14,6 +14,7 @@ from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_prose
 from review_backtest.reading.reading import Reading
 from review_backtest.reading.repeats import mark_repeats
+from review_backtest.reading.spans import locate
 from review_backtest.reading.strict import is_strict
 from review_backtest.reading.structure import structure
 from review_backtest.support.markdown import one_line
@@ -77,6 +78,7 @@ def _whole(parts: list[_Part], texts: Mapping[str, str]) -> Reading:
         else:
             whole.doubt(f"not read: {problem}")
     mark_repeats(whole.findings, recaps)
+    locate([*whole.findings, *whole.dropped], texts)
     return whole
 
 

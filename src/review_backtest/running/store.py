@@ -64,7 +64,7 @@ class Stored:
 
 
 def review_text(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace")
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
 class Store:

@@ -10,7 +10,7 @@ from helpers import BACKTEST
 from review_backtest.deciding.compare import compare, rank
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.model.verdicts import Verdict
-from review_backtest.reports import caselist
+from review_backtest.reports import evidence
 from review_backtest.reports.pages import comparison_page, run_page
 from review_backtest.reports.publish import publish_gate, publish_ranking
 from sample_runs import (
@@ -129,9 +129,9 @@ def test_the_keyboard_filters_and_opens_a_case(page, show):
     assert 0 < pin.bounding_box()["y"] - line.bounding_box()["y"] < 40
 
 
-@pytest.mark.parametrize("room", [caselist.INLINE_CHARACTERS, 0], ids=["inline", "packed"])
+@pytest.mark.parametrize("room", [evidence.INLINE_CHARACTERS, 0], ids=["inline", "packed"])
 def test_markup_stays_text(page, show, monkeypatch, room):
-    monkeypatch.setattr(caselist, "INLINE_CHARACTERS", room)
+    monkeypatch.setattr(evidence, "INLINE_CHARACTERS", room)
     base, new = run_full_of_markup(), run_full_of_markup("missed")
     for html in (run_page(new, [base]), comparison_page(compare(base, new), base, new)):
         show(html)

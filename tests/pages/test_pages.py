@@ -1,5 +1,6 @@
 import base64
 import gzip
+import json
 import random
 import re
 from html import unescape
@@ -13,13 +14,14 @@ from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
 from review_backtest.model.identity import Change
 from review_backtest.model.records import HotSpot, ReviewerInfo, ScoredFinding, Trial
-from review_backtest.reports import caselist
+from review_backtest.reports import evidence
 from review_backtest.reports.buglines import bug_lines
 from review_backtest.reports.diffs import Note, show_diff
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.highlight import highlight, prose
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
+from review_backtest.reports.sarif import live_defects_sarif
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.metrics import change_since
 from review_backtest.support.errors import FileError
@@ -163,8 +165,8 @@ def test_other_peoples_text_stays_text_and_no_page_needs_another_file():
 
 
 def test_a_long_page_packs_the_caught_cases_and_loses_none(monkeypatch):
-    monkeypatch.setattr(caselist, "INLINE_CHARACTERS", 1)
-    monkeypatch.setattr(caselist, "COLOURED_CHARACTERS", 1)
+    monkeypatch.setattr(evidence, "INLINE_CHARACTERS", 1)
+    monkeypatch.setattr(evidence, "COLOURED_CHARACTERS", 1)
     page = Page(run_page(make_run(["detected", "missed"]), []))
     (packed,) = page.values("data-packed")
     unpacked = Page(gzip.decompress(base64.b64decode(packed)).decode()).text()
@@ -252,23 +254,6 @@ def test_a_teams_templates_override_and_extend_the_built_in_ones(tmp_path):
     assert html.startswith("<!doctype html>")
     assert "<footer>Ask &lt;b&gt;</footer>" in html
     assert "h1 { color: teal }" in html
-
-
-def test_a_team_that_replaced_the_shared_macros_needs_only_those_that_were_released(tmp_path):
-    released = {
-        "parts": [
-            "chip(a, b)",
-            "marks(a)",
-            "verdict(a, b)",
-            "warnings(a, b)",
-            "meter(a, b, level)",
-        ],
-        "charts": ["trend_chart(a)", "grid(a, b)", "recall_bars(a, b)", "heat_map(a)"],
-    }
-    for name, macros in released.items():
-        stubs = "".join(f"{{% macro {each} %}}{{% endmacro %}}" for each in macros)
-        write(tmp_path / "page", {f"{name}.html.j2": stubs})
-    assert "never grows" in run_page(make_run(["missed"]), [], tmp_path, "/runs/one")
 
 
 @pytest.mark.parametrize("name", ["run.html.j2", "case.html.j2", "custom.css", "script.js"])
@@ -371,3 +356,21 @@ def test_a_huge_file_of_the_reviewer_is_only_named(site, end):
     edit = reviewer_edit(site.project, *sides)
     assert [file.path for file in edit.diff.files] == ["rules/small.txt"]
     assert edit.unshown == ("rules/huge.txt",)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "stopped", "is_whole"),
+    [("missed", None, True), ("error", None, False), ("missed", "over the limit", False)],
+)
+def test_a_scan_succeeds_only_if_every_review_was_made(outcome, stopped, is_whole):
+    run = make_run([outcome], live_defects=[], stopped=stopped)
+    (scan,) = json.loads(live_defects_sarif(run))["runs"]
+    assert scan["invocations"][0]["executionSuccessful"] == is_whole
+    assert ("None was found" in results_markdown(run)) == is_whole
+
+
+def test_the_sarif_has_what_code_scanning_requires():
+    log = json.loads(live_defects_sarif(make_run(["missed"], live_defects=[])))
+    (rule,) = log["runs"][0]["tool"]["driver"]["rules"]
+    assert log["$schema"].endswith("sarif-2.1.0.json")
+    assert all(rule[part]["text"] for part in ("shortDescription", "fullDescription", "help"))

@@ -12,7 +12,7 @@ import yaml
 
 from helpers import BACKTEST
 from review_backtest.deciding.gate.verdict import GateResult
-from review_backtest.reports import caselist
+from review_backtest.reports import evidence
 from review_backtest.reports.publish import publish_gate
 from review_backtest.runs.derive import derive
 from review_backtest.runs.metrics import change_since
@@ -199,7 +199,7 @@ def test_no_file_outside_the_results_is_served(site, client):
 
 
 def test_a_long_page_fetches_a_case_when_it_is_opened(client, monkeypatch):
-    monkeypatch.setattr(caselist, "INLINE_CHARACTERS", 0)
+    monkeypatch.setattr(evidence, "INLINE_CHARACTERS", 0)
     assert f'data-address="/runs/{NEW}/cases/2"' in client.get(f"/runs/{NEW}").text
     assert "never grows (2)" in client.get(f"/runs/{NEW}/cases/2").text
     assert client.get(f"/runs/{NEW}/cases/3").status_code == 404

@@ -27,7 +27,7 @@ def show_run(project: Project, finished: PublishedRun, *, with_cases: bool) -> N
         standing = f"{plural(len(run.live_defects), 'defect')} still on the default branch"
         where = f"; see the report, or {shown(report)}.sarif" * bool(run.live_defects)
         lines.append(("Live", standing + where))
-        lines += [("", wording.live_gap(run))] * bool(run.live_unchecked)
+        lines += [("", gap)] if (gap := wording.live_gap(run)) else []
     if finished.learnings:
         written = f"{len(finished.learnings)} written to {shown(project.learnings_file)}"
         drafts = sum(learning.draft for learning in finished.learnings)

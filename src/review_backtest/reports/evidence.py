@@ -1,21 +1,26 @@
 """What a case opens to, and what a question in the queue shows."""
 
+import base64
+import gzip
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
 
+from markupsafe import Markup
+
+from review_backtest.git.code.excerpt import excerpt
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.buglines import bug_lines
-from review_backtest.reports.commits import candidate_commits, later_commit
 from review_backtest.reports.diffs import Note, ShownDiff, show_diff
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import Links
 from review_backtest.reports.rows import Row
+from review_backtest.support.errors import GitError
 
 
 @dataclass(frozen=True)
@@ -126,3 +131,68 @@ def _alike(trials: Sequence[Trial]) -> list[list[Trial]]:
         else:
             groups.append([trial])
     return groups
+
+
+# Past this much HTML, a case stays out of the document until it is opened.
+INLINE_CHARACTERS = 1_500_000
+
+
+# Past this much of diffs, a file's cases get no syntax colours: Pygments is the slow part.
+COLOURED_CHARACTERS = 1_000_000
+
+
+def add_evidence(
+    rows: Sequence[Row],
+    overrides: Path | None,
+    links: Links,
+    history: History | None,
+    labels_at: str | None = None,
+) -> None:
+    """Where there is not room for all, the cases that were not always caught get it."""
+    inline, coloured = INLINE_CHARACTERS, COLOURED_CHARACTERS
+    for row in sorted(rows, key=lambda row: row.case.hit_rate == 1):
+        if labels_at and inline <= 0:
+            continue
+        colour = coloured > 0
+        html = case_evidence(
+            row, overrides, links, history if colour else None, colour=colour, labels_at=labels_at
+        )
+        coloured -= len(row.case.bug_diff) + len(row.case.fix_diff)
+        if inline > 0:
+            row.body, inline = Markup(html), inline - len(html)
+        else:
+            packed = gzip.compress(html.encode(errors="replace"), compresslevel=4, mtime=0)
+            row.packed = Markup(base64.b64encode(packed).decode())
+
+
+@dataclass(frozen=True)
+class ShownCommit:
+    sha: str
+    subject: str
+    diff: ShownDiff | None  # None if the clone lacks it
+
+
+def later_commit(history: History | None, sha: str, finding: ScoredFinding) -> ShownCommit:
+    """The finding's file comes first, and its hunks are the last to be left out."""
+    known = finding.forward_subject if sha == finding.forward_commit else None
+    missing = ShownCommit(sha, known or "", None)
+    if not history:
+        return missing
+    try:
+        commit = history.commit(history.resolve(sha))
+        files = history.diff(commit.sha)
+    except GitError:
+        return missing
+    own = [file.path for file in files if finding.path in (file.old_path, file.new_path)]
+    text = excerpt(files, [(path, finding.line) for path in own])
+    return ShownCommit(sha, commit.subject, show_diff(text, first=own, near=finding.line))
+
+
+def candidate_commits(
+    history: History | None, finding: ScoredFinding, *, blind: bool
+) -> list[ShownCommit]:
+    """The commit that the verdict rests on is usually first, which an audit must not give away."""
+    first = next(iter(finding.verdicts.forward), None)
+    # A label moves its commit up in `forward_candidates`, but the keys that pick one must stay.
+    shas = [*dict.fromkeys([*(first.candidates if first else ()), *finding.forward_candidates])]
+    return [later_commit(history, sha, finding) for sha in (sorted(shas) if blind else shas)]

@@ -15,12 +15,12 @@ from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
-from review_backtest.reports.caselist import add_evidence
-from review_backtest.reports.charts import charts
 from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict
 from review_backtest.reports.edits import ReviewerEdit
+from review_backtest.reports.evidence import add_evidence
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import IN_A_SUBFOLDER, SERVED, Links
+from review_backtest.reports.results import charts
 from review_backtest.reports.rows import Row, case_row, change_rows, tag_counts
 from review_backtest.reports.trend import trend
 

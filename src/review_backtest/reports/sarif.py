@@ -10,7 +10,17 @@ from review_backtest.support.markdown import escape, printable
 _RULE = {
     "id": "live-defect",
     "shortDescription": {"text": "A defect that a review found, and that is still in the code"},
+    "fullDescription": {
+        "text": "A review of an earlier change reported this defect. A model checked it against "
+        "that change, and found it again on the default branch."
+    },
+    "help": {
+        "text": "This is a model's verdict, so confirm it in the code before you act. If it is "
+        "wrong, say so with `backtest label CASE FINDING --truth wrong`, and later runs leave it "
+        "out. The run's page links to the reviews that reported it."
+    },
 }
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"critical": "error", "minor": "note"}
 
 
@@ -23,7 +33,7 @@ def live_defects_sarif(run: Run) -> str:
         "results": list(map(_result, run.live_defects or [])),
         "properties": {"run": run.id, "commit": run.history_tip},
     }
-    return json.dumps({"version": "2.1.0", "runs": [about]}, indent=1) + "\n"
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [about]}, indent=1) + "\n"
 
 
 def _result(defect: LiveDefect) -> dict[str, object]:

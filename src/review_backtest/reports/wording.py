@@ -91,10 +91,13 @@ def checked(run: Run, kind: str | None = None) -> str:
 
 def live_gap(run: Run) -> str:
     """Why the list of defects that still stand may be short. Empty if it is whole."""
-    gap = (
-        f"The judge could not check {plural(run.live_unchecked, 'finding')}, so there may be more."
-    )
-    return gap * bool(run.live_unchecked)
+    gaps = {
+        f"the judge could not check {plural(run.live_unchecked, 'finding')}": run.live_unchecked,
+        f"{plural(run.summary.errors, 'trial')} ended in an error": run.summary.errors,
+        "the run stopped early": run.stopped,
+    }
+    causes = " and ".join(cause for cause, holds in gaps.items() if holds)
+    return causes and f"There may be more, as {causes}."
 
 
 def outcome(case: CaseResult) -> str:

@@ -1,19 +1,18 @@
-"""The web application, and its socket."""
+"""The web application, its socket, and how it keeps other web sites away."""
 
 import errno
+import re
 import socket
 
-from flask import Flask, Response, request
+from flask import Flask, Response, abort, request
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 from werkzeug.exceptions import HTTPException
 
 from review_backtest.project.folders import Project
 from review_backtest.reports.pages import page
 from review_backtest.server.api import as_json, drift_routes, run_routes
-from review_backtest.server.guard import add_headers, check_request
 from review_backtest.server.library import Library
-from review_backtest.server.overview import overview_routes
-from review_backtest.server.views import decision_routes, run_page_routes
+from review_backtest.server.views import decision_routes, overview_routes, run_page_routes
 from review_backtest.support.errors import BacktestError
 
 HOST = "127.0.0.1"
@@ -63,3 +62,26 @@ def listen(project: Project, port: int) -> tuple[BaseWSGIServer | MultiSocketSer
         ) from None
     server = create_server(create_app(project), sockets=[bound], ident="backtest")
     return server, f"http://{HOST}:{bound.getsockname()[1]}/"
+
+
+_OWN_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d{1,5})?")
+
+
+def check_request() -> None:
+    """A site can point its own name at loopback, or have the browser post here.
+
+    Any port is allowed, so that an SSH tunnel works.
+    """
+    host = request.headers.get("Host", "").lower()
+    if not _OWN_HOST.fullmatch(host):
+        abort(403, "The Host header must name localhost or 127.0.0.1. Open the printed address.")
+    if request.headers.get("Origin", f"http://{host}").lower() != f"http://{host}":
+        abort(403, "The Origin header names another site. Only this server's pages may call it.")
+
+
+def add_headers(response: Response) -> Response:
+    response.headers.add("Content-Security-Policy", "frame-ancestors 'none'")
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers["Cache-Control"] = "no-store"
+    return response

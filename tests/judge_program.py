@@ -36,6 +36,7 @@ elif "finished" in fields:
 elif "why_missed" in fields:
     lesson = dict.fromkeys(fields, "Growing quantities")
     print(json.dumps(lesson | {"check": "Confirm that each multiplier in a loop exceeds one."}))
-elif "finding_1" in fields:
+elif any(name.startswith("finding_") for name in fields):
     verdict = {"reason": "Seen in the diff.", "commit": "1" if answer == "yes" else "none"}
+    verdict |= {"kind": "defect", "same_as": "none"}
     print(json.dumps(dict.fromkeys(fields, verdict)))

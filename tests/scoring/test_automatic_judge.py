@@ -29,7 +29,8 @@ if role == "judge" and "broken" in os.environ:
 found = {"path": "shop/client.py", "line": 12, "severity": "important", "perspective": None}
 found |= {"title": "Constant delay", "description": os.environ["SAYS"]}
 answer = {"findings": [found], "defect": "", "reports": [], "total_cost_usd": 1}
-print(json.dumps(answer | {"finding_1": {"reason": "", "commit": "none"}}))
+forward = {"reason": "", "commit": "none", "kind": "nit", "same_as": "none"}
+print(json.dumps(answer | {"finding_1": forward}))
 """
 
 

@@ -1,6 +1,7 @@
 """What is put to the judge, and what becomes of its answers."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 from markdown_it import MarkdownIt
@@ -49,7 +50,7 @@ def test_it_decides_every_match_with_the_fix_as_evidence(shop, text, answer, out
     found = trial.findings[0]
     assert [verdict.by for verdict in found.verdicts.match] == ["scorer", "judge"]
     assert found.match_quote == (text.partition("\n")[0] if answer == "yes" else "")
-    assert "+ delay = delay * 2" in prompts(shop.site)[0]
+    assert "+        delay = delay * 2" in prompts(shop.site)[0]
 
 
 @pytest.mark.parametrize("answer", ["yes", "no"])
@@ -57,6 +58,7 @@ def test_it_decides_a_reviews_forward_verdicts_in_one_call(shop, answer):
     tidying = shop.edit("Use a context manager", close_handle)
     shop.record(finding(LEAK, 17), finding(EMPTY, 24), judge=JUDGE)
     forward = {"reason": "Seen.", "commit": "1" if answer == "yes" else "none"}
+    forward |= {"kind": "defect", "same_as": "none"}
     both = {"defect": "", "reports": [], "finding_1": forward}
     shop.site.write({"answer.txt": json.dumps(both | {"finding_2": forward | {"commit": "none"}})})
     record = shop.site.json("run")
@@ -64,7 +66,31 @@ def test_it_decides_a_reviews_forward_verdicts_in_one_call(shop, answer):
     assert leak["forward_commit"] == (tidying if answer == "yes" else None)
     assert [(f["forward_by"], f["forward_unsure"]) for f in (leak, empty)] == [("judge", False)] * 2
     (prompt,) = prompts(shop.site, "## commit_1")
-    assert prompt.count("+ with open(path) as handle:") == 1
+    assert prompt.count("+    with open(path) as handle:") == 1
+
+
+def test_it_sees_the_buggy_lines_and_a_fix_that_only_changes_indentation(site):
+    site.configure(judge=JUDGE)
+    shop = Shop(site)
+    dedented = "    delay = delay * 1"
+    shop.fix = shop.edit(f"Undo {shop.bug[:9]}", lambda x: x.replace(f"    {dedented}", dedented))
+    judged(shop, "yes", finding(THE_BUG, 12))
+    change, fix = prompts(site)[0].split("## message_of_its_fix")
+    assert f"\n+    {dedented}\n" in change
+    assert f"\n-    {dedented}\n+{dedented}\n" in fix
+    assert f"It names the reviewed change: Undo {shop.bug[:9]}" in fix
+
+
+@pytest.mark.parametrize("words", ["This regressed in {}.", "Fixes: {}"])
+def test_it_sees_when_a_later_commit_was_made_and_how_it_names_the_change(shop, words):
+    naming = words.format(shop.bug[:10])
+    later = shop.edit(f"Tidy up\n\n{'A long story. ' * 80}\n\n{naming}", close_handle)
+    judged(shop, "no", finding(LEAK, 17))
+    (prompt,) = prompts(shop.site, "## commit_1")
+    day = datetime.fromtimestamp(shop.site.history.commit(later).time, UTC).date()
+    assert f"{day}: Tidy up" in prompt
+    assert f"It names the reviewed change: {naming}" in prompt
+    assert "17:     handle = open(path)" in prompt
 
 
 def test_it_can_find_the_bug_in_any_file_but_cannot_lift_its_severity(shop):

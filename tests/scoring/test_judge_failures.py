@@ -55,7 +55,7 @@ def ruling(verdict, quote=""):
     """One answer that fits each of the judge's questions."""
     report = {"finding": 1, "quote": "The retry delay never grows", "reason": "Names it."}
     claim = {"reason": "No SQL.", "path": PATH, "quote": quote, "verdict": verdict, "same_as": 0}
-    forward = {"reason": "No.", "commit": "none"}
+    forward = {"reason": "No.", "commit": "none", "kind": "nit", "same_as": "none"}
     return json.dumps({"defect": "d", "reports": [report], "finding_1": forward, "claim_1": claim})
 
 

@@ -10,6 +10,8 @@ Truth = Literal["defect", "nit", "wrong"]
 Question = Literal["match", "forward", "truth"]
 Decider = Literal["scorer", "judge", "label"]
 
+KNOWN_BUG = "known bug"
+
 
 class Verdict(BaseModel):
     """One decider's answer to one question."""
@@ -28,7 +30,8 @@ class Verdict(BaseModel):
     commit: str | None = None
     subject: str | None = None
     candidates: tuple[str, ...] = ()
-    defect: bool | None = None  # what the commit mended was a real defect, and not a nit
+    defect: bool | None = None  # the judge takes its problem for a real defect, and not a nit
+    same_as: str | None = None  # what it says again: another finding, by its key, or KNOWN_BUG
     chance: float | None = None  # how often other cases' texts are validated at this place
 
 

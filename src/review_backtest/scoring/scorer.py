@@ -11,7 +11,7 @@ from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.model.verdicts import Verdict, Verdicts
 from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.forward.chance import OtherTexts
-from review_backtest.scoring.forward.judge import FINDINGS_PER_CALL, judge_forward
+from review_backtest.scoring.forward.judge import judge_forward
 from review_backtest.scoring.forward.offline import CaseValidator, Shortlisted, Validator
 from review_backtest.scoring.match.matcher import Matcher
 from review_backtest.scoring.truth.evidence import replaced_code
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from review_backtest.llm.model import Model
 
 # Raise it with any change that can move a verdict. The test of frozen scores notices if not.
-SCORER_VERSION = 4
+SCORER_VERSION = 5
 
 
 Validators = Callable[[History], Validator]
@@ -123,19 +123,13 @@ def _judge(
     shortlists: Sequence[tuple[list[ScoredFinding], list[Shortlisted]]],
 ) -> bool:
     """Add the judge's forward verdicts, and say whether it gave them all."""
-    is_whole = True
-    for start in range(0, len(shortlists), FINDINGS_PER_CALL):
-        batch = shortlists[start : start + FINDINGS_PER_CALL]
-        try:
-            verdicts = judge_forward(
-                model, history, case, [(x[0], commits) for x, commits in batch]
-            )
-        except ModelError:
-            is_whole = False
-            continue
-        for (group, _), verdict in zip(batch, verdicts, strict=True):
-            _add(group, verdict)
-    return is_whole
+    asked = [(group[0], commits) for group, commits in shortlists]
+    try:
+        for at, verdict in enumerate(judge_forward(model, history, case, asked)):
+            _add(shortlists[at][0], verdict)
+    except ModelError:
+        return False
+    return True
 
 
 def _verify(verifier: Verifier, case: CaseResult, trial: Trial) -> bool:

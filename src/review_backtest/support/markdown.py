@@ -23,6 +23,11 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
+def shorten(text: str, limit: int) -> str:
+    """Text with its lines as they are, which says so if it was cut."""
+    return text if len(text) <= limit else f"{text[:limit]} [cut]"
+
+
 def escape(text: str) -> str:
     """One line of Markdown that shows as `text`. Code spans stay code spans."""
     line = _CODE_OR_MARKUP.sub(lambda m: m["code"] or "\\" + m[0], one_line(text))

@@ -3,19 +3,18 @@
 import heapq
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.code.edits import EditKind, edit_of
 from review_backtest.git.code.roles import role
-from review_backtest.git.later import HORIZON, LaterCommit, LaterHistory
+from review_backtest.git.later import HORIZON, LaterHistory
 from review_backtest.git.line_history import Step, line_history
 from review_backtest.git.lines import distance, find_added, is_distinctive, old_lines, squeezed
 from review_backtest.git.messages import prose
-from review_backtest.git.repository import Commit, History
-from review_backtest.model.identity import Change
+from review_backtest.git.naming import commits_of, names_of
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.scoring.forward.concern import Concern
 from review_backtest.scoring.forward.edits import edit_terms
@@ -33,10 +32,8 @@ _FOLLOW_UPS = 3  # commits, in each of those files
 _SMALL = 10  # files
 _USUAL_SIZE = 20  # lines, for a diff that was not read
 _MOST_HUNKS = 30
-_MOST_COMMITS = 250  # of one change
 _DETAIL = 0.4  # the worth of a term after a finding's first sentence
 _TOPIC = 0.5  # and of one that the change or its known bug uses too
-_SQUASHED = re.compile(r"\(#(\d+)\)$")
 _REVERTS = re.compile(r'This reverts commit ([0-9a-f]{7,64})|^Revert "(.+)"')
 
 
@@ -70,8 +67,9 @@ class Future:
         index.add(later.load(shas))
         self.order = {sha: position for position, sha in enumerate(shas)}
         self.messages = Messages(index, self.order)
-        reviewed = _commits_of(later.history, case.change)
-        self.citing = _citing(case.change, reviewed, (later.commits[sha] for sha in shas))
+        reviewed = commits_of(later.history, case.change)
+        names = names_of(case.change, reviewed)
+        self.citing = [sha for sha in shas if names.search(later.commits[sha].message)]
         words = case.change.title, case.change.body, *(commit.message for commit in reviewed)
         self.change_words = "\n".join(map(prose, words))
         self._topic = weights(f"{case.title}\n{case.description}\n{self.change_words}")
@@ -229,22 +227,6 @@ class Future:
             reverts="revert" in commit.subject.lower() and (sha in self.citing or sha in self.fix),
         )
         return LaterCandidate(sha, signals, changed, read)
-
-
-def _commits_of(history: History, change: Change) -> list[Commit]:
-    if not change.base:
-        return [history.commit(change.head)]
-    return history.log(f"-{_MOST_COMMITS}", change.head, f"^{change.base}", "--")
-
-
-def _citing(change: Change, reviewed: Sequence[Commit], later: Iterable[LaterCommit]) -> list[str]:
-    """The commits that name one of the change's own, or its pull request."""
-    numbers = {str(change.pull_request)} if change.pull_request else set()
-    numbers.update(_SQUASHED.findall(reviewed[0].subject) if reviewed else ())
-    names = [commit.sha[:7] for commit in reviewed]
-    names += [rf"(?:#|/pull/|/merge_requests/|PR |(?<!\w)!){number}\b" for number in numbers]
-    pattern = re.compile("|".join(names or [change.head[:7]]))
-    return [commit.sha for commit in later if pattern.search(commit.message)]
 
 
 def _nearby(step: Step) -> list[_Nearby]:

@@ -1,31 +1,35 @@
 """The judge's answer to "did a later commit address this finding?", for a review at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, create_model
 
-from review_backtest.git.messages import prose
-from review_backtest.git.repository import History
+from review_backtest.git.code.excerpt import Excerpt, numbered_lines
+from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
+from review_backtest.git.repository import Commit, History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import CaseResult, Finding
-from review_backtest.model.verdicts import Verdict
-from review_backtest.scoring.excerpts import code_around, ranked_hunks, shorten
+from review_backtest.model.verdicts import KNOWN_BUG, Verdict
 from review_backtest.scoring.forward.offline import Shortlisted
+from review_backtest.scoring.labels import finding_key
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
-from review_backtest.support.markdown import one_line
+from review_backtest.support.markdown import one_line, shorten
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model
 
 FINDINGS_PER_CALL = 8
-_DIFF_CHARACTERS = 13_000  # in one call
-_MOST_PER_FINDING = 5_000
+_DIFF_CHARACTERS = 17_000  # in one call
+_MOST_PER_FINDING = 7_000
 _RANK_SHARES = (0.36, 0.24, 0.16, 0.12, 0.12)  # the likelier commits get more room
 _LONGEST_FINDING = 1200
+_LONGEST_REMINDER = 500  # of a known bug, or of a finding from an earlier call
 _LONGEST_REASON = 400
+_CODE_LINES = 12
 
 _INSTRUCTIONS = f"""\
 A reviewer wrote findings on a change. Later commits follow, each with the parts of its diff that
@@ -37,68 +41,136 @@ of it, or does what the finding asks for. Its message need not say so, and it ma
 That the cited code changed is no evidence. A commit did not address a finding if it fixes another
 problem in the same lines, if it moves, renames or rewrites the code and the problem remains, or if
 the problem merely went away because its code was removed or replaced for another reason. A revert
-of the change counts only if its message shows that it was made for this finding's concern. Most
-findings are never addressed.
+of the change counts only if its message shows that it was made for this finding's concern. No
+commit addresses a guess that is too vague to name a problem. Most findings are never addressed.
 
-For each finding give one short sentence of evidence, then the number of the commit that addressed
-it most directly, or "none". {ONLY_DATA}"""
+For each finding give:
+- reason: one short sentence of evidence.
+- commit: the number of the commit that addressed it most directly, or "none".
+- kind: "defect" if its problem is real, and for some realistic input or use gives a wrong result,
+  a crash, a hang, a leak, a security hole, a broken build or a slowdown. Otherwise "nit": style,
+  naming, comments, documentation, missing tests, a guard against what cannot happen, or a claim
+  that the code belies. Go by the problem, and not by how grave the reviewer says that it is.
+- same_as: the number of another finding that reports the same problem, in whatever words and at
+  whatever place, or "known_bug" if it reports a known bug again, or else "none". Two problems are
+  the same if one correction ends both. Being in the same lines or the same commit is not enough.
+
+{ONLY_DATA}"""
 
 Asked = tuple[Finding, Sequence[Shortlisted]]
 
 
 def judge_forward(
     model: "Model", history: History, case: CaseResult, asked: Sequence[Asked]
-) -> list[Verdict]:
-    """One call, for at most `FINDINGS_PER_CALL` findings with candidates. Raises ModelError."""
-    shas = list(dict.fromkeys(commit.sha for _, shortlist in asked for commit in shortlist))
-    answers = model.ask(_prompt(history, case, asked, shas), _schema(len(asked), len(shas)))
-    verdicts = []
-    for answer in answers.model_dump().values():
-        commit = (
-            None if answer["commit"] == "none" else history.commit(shas[int(answer["commit"]) - 1])
-        )
-        verdicts.append(
-            Verdict(
+) -> Iterator[Verdict]:
+    """A verdict for each finding of one review, as the calls return. Raises ModelError.
+
+    Each call is reminded of the defects that earlier ones validated, so that it can name a repeat.
+    """
+    defects: dict[int, Finding] = {}
+    for start in range(0, len(asked), FINDINGS_PER_CALL):
+        batch = dict(enumerate(asked[start : start + FINDINGS_PER_CALL], start + 1))
+        shas = list(dict.fromkeys(x.sha for _, shortlist in batch.values() for x in shortlist))
+        prompt = _prompt(history, case, batch, shas, defects)
+        answers = model.ask(prompt, _schema(tuple(batch), tuple(defects), len(shas))).model_dump()
+        for number, (finding, _) in batch.items():
+            answer = answers[f"finding_{number}"]
+            named = answer["commit"]
+            commit = None if named == "none" else history.commit(shas[int(named) - 1])
+            verdict = Verdict(
                 value="validated" if commit else "unvalidated",
                 by="judge",
                 reason=one_line(answer["reason"], _LONGEST_REASON),
                 commit=commit.sha if commit else None,
                 subject=commit.subject if commit else None,
+                defect=answer["kind"] == "defect",
+                same_as=_same_as(answer["same_as"], number, asked),
             )
-        )
-    return verdicts
+            if commit and verdict.defect:
+                defects[number] = finding
+            yield verdict
+
+
+def _same_as(answer: str, own: int, asked: Sequence[Asked]) -> str | None:
+    if answer in ("none", str(own)):
+        return None
+    return KNOWN_BUG if answer == "known_bug" else finding_key(asked[int(answer) - 1][0])
 
 
 @cache
-def _schema(findings: int, commits: int) -> type[BaseModel]:
+def _schema(findings: tuple[int, ...], earlier: tuple[int, ...], commits: int) -> type[BaseModel]:
     """A field for each finding, so that an answer which skips one fails the check."""
-    choices: Any = Literal[("none", *(str(n) for n in range(1, commits + 1)))]
-    answer = create_model("Addressed", reason=(str, ...), commit=(choices, ...))
-    fields: dict[str, Any] = {f"finding_{n}": (answer, ...) for n in range(1, findings + 1)}
+    commit: Any = Literal[("none", *map(str, range(1, commits + 1)))]
+    kind: Any = Literal["nit", "defect"]
+    same_as: Any = Literal[("none", "known_bug", *map(str, (*earlier, *findings)))]
+    answer = create_model(
+        "Addressed",
+        reason=(str, ...),
+        commit=(commit, ...),
+        kind=(kind, ...),
+        same_as=(same_as, ...),
+    )
+    fields: dict[str, Any] = {f"finding_{number}": (answer, ...) for number in findings}
     return create_model("Answers", **fields)
 
 
-def _prompt(history: History, case: CaseResult, asked: Sequence[Asked], shas: list[str]) -> Prompt:
-    """A commit that is a candidate for several findings is shown once."""
-    sections = {"title_of_the_change": case.change.title}
-    hunks: dict[str, dict[str, None]] = {sha: {} for sha in shas}
-    room = min(_MOST_PER_FINDING, _DIFF_CHARACTERS / len(asked))
-    for number, (finding, shortlist) in enumerate(asked, 1):
-        code = code_around(
-            source_lines(history, case.bug_commit, finding.path), cited_lines(finding)
-        )
+def _prompt(
+    history: History,
+    case: CaseResult,
+    asked: Mapping[int, Asked],
+    shas: list[str],
+    earlier: Mapping[int, Finding],
+) -> Prompt:
+    """It is the same for all cases on one change, which then pay for it once."""
+    made = _day(history.commit(case.bug_commit))
+    sections = {"the_change": f"{made}: {case.change.title}", "known_bugs": _known_bugs(case)}
+    for number, finding in earlier.items():
+        sections[f"earlier_finding_{number}"] = _said(finding, _LONGEST_REMINDER)
+    for number, (finding, shortlist) in asked.items():
+        code = _cited_code(source_lines(history, case.bug_commit, finding.path), finding)
         likeliest = ", ".join(str(shas.index(commit.sha) + 1) for commit in shortlist)
-        said = f"{finding.location}\n{shorten(finding.text, _LONGEST_FINDING)}".strip()
-        sections[f"finding_{number}"] = f"{said}\n\n{code}".strip() + f"\n\nCommits: {likeliest}"
-        left, shares = room, _RANK_SHARES[: len(shortlist)]
-        for rank, commit in enumerate(shortlist[: len(shares)]):
-            limit = int(left * shares[rank] / sum(shares[rank:]))
-            diff = history.diff(commit.sha, 1)
-            for hunk in ranked_hunks(diff, finding.text, limit, commit.path, commit.line):
-                left -= 0 if hunk in hunks[commit.sha] else len(hunk)
-                hunks[commit.sha][hunk] = None
-    firsts = {shortlist[0].sha for _, shortlist in asked}
-    for number, sha in enumerate(shas, 1):
-        message = one_line(prose(history.commit(sha).message), 450 if sha in firsts else 160)
-        sections[f"commit_{number}"] = "\n".join([message, *hunks[sha]])
+        parts = _said(finding, _LONGEST_FINDING), code, f"Commits: {likeliest}"
+        sections[f"finding_{number}"] = "\n\n".join(filter(None, parts))
+    diffs = _excerpts(history, list(asked.values()), shas)
+    names = names_of(case.change, commits_of(history, case.change))
+    firsts = {shortlist[0].sha for _, shortlist in asked.values()}
+    for number, commit in enumerate(map(history.commit, shas), 1):
+        message = message_for_a_judge(commit.message, names, 600 if commit.sha in firsts else 240)
+        sections[f"commit_{number}"] = f"{_day(commit)}: {message}\n{diffs[commit.sha]}"
     return Prompt(_INSTRUCTIONS, material(**{name: x for name, x in sections.items() if x}))
+
+
+def _excerpts(history: History, asked: Sequence[Asked], shas: list[str]) -> dict[str, Excerpt]:
+    """A commit that is a candidate for several findings is shown once."""
+    diffs = {sha: Excerpt(history.diff(sha, 1)) for sha in shas}
+    for finding, shortlist in asked:
+        left = min(_MOST_PER_FINDING, _DIFF_CHARACTERS // len(asked))
+        shares = _RANK_SHARES[: len(shortlist)]
+        for rank, commit in enumerate(shortlist[: len(shares)]):
+            room = int(left * shares[rank] / sum(shares[rank:]))
+            places = [(commit.path, commit.line)] if commit.path else []
+            left -= diffs[commit.sha].add(places, finding.text, room, before=True)
+    return diffs
+
+
+def _known_bugs(case: CaseResult) -> str:
+    bugs = [(x.id.title, x.description) for x in case.siblings]
+    bugs += [(case.title, case.description)] * (case.kind == "bug")
+    told = (one_line(f"{title or ''}: {text}", _LONGEST_REMINDER) for title, text in bugs)
+    return "\n".join(sorted(told))
+
+
+def _said(finding: Finding, limit: int) -> str:
+    return f"{finding.location}\n{shorten(finding.text, limit)}".strip()
+
+
+def _cited_code(source: Sequence[str], finding: Finding) -> str:
+    if not (cited := cited_lines(finding)):
+        return ""
+    first = max(cited.start - 3, 1)
+    last = min(cited.stop + 2, first + _CODE_LINES, len(source))
+    return numbered_lines(source, range(first, last + 1)).removeprefix("...\n")
+
+
+def _day(commit: Commit) -> str:
+    return f"{datetime.fromtimestamp(commit.time, UTC):%Y-%m-%d}"

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from review_backtest.git.code.excerpt import excerpt
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Finding, Severity
 from review_backtest.model.verdicts import Verdict
 from review_backtest.reading.entry import title_of
 from review_backtest.reading.repeats import concerns
-from review_backtest.scoring.excerpts import diff_excerpt, shorten
 from review_backtest.scoring.match.known_bug import KnownBug, Sources
 from review_backtest.scoring.quotes import is_quoted, letters
-from review_backtest.support.markdown import one_line
+from review_backtest.support.markdown import one_line, shorten
 from review_backtest.support.words import coverage, terms
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ _INSTRUCTIONS = f"""\
 A change had a known bug. A reviewer who did not know of it reviewed that change. Decide which of
 the review's findings, if any, report the known bug.
 
-First work out what the defect was, from its description and its fix. The description may be poor.
+First work out what the defect was, from its description, its fix, and the part of the change that
+is nearest to the fixed lines. The description may be poor, and that part may hold other things.
 Whatever else the fix tidies or mends on its way is not the known bug. A revert undoes all of the
 change, so its diff does not show which part was at fault: go by the reason that it gives. If it
 gives none, only a failure that is grave and common enough to have forced the revert can be the bug.
@@ -176,8 +177,16 @@ def _prompt(bug: KnownBug, parts: dict[int, str]) -> Prompt:
     sections = {
         "title_of_the_change": bug.change_title,
         "known_bug": shorten(bug.statement, 2000),
-        "message_of_its_fix": shorten(bug.fix_message, 1200),
-        "diff_of_its_fix": diff_excerpt(bug.fix_diff, bug.statement, 3500),
+        "where_the_change_brought_it_in": _buggy_lines(bug),
+        "message_of_its_fix": bug.fix_as_told,
+        "diff_of_its_fix": excerpt(bug.fix_diff, about=bug.statement, room=4500),
         **{f"finding_{n}" if n else "rest_of_review": text for n, text in parts.items()},
     }
     return Prompt(_INSTRUCTIONS, material(**{name: x for name, x in sections.items() if x}))
+
+
+def _buggy_lines(bug: KnownBug) -> str:
+    """The reviewed diff around the fixed lines, unless the fix was in other files."""
+    places = [(path, line) for path, lines in bug.fixed.items() for line in lines]
+    files = [file for file in bug.change_diff if file.path in bug.fixed] or bug.change_diff
+    return excerpt(files, places, bug.statement, room=3000)

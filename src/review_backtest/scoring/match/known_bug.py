@@ -10,6 +10,7 @@ from review_backtest.git.code.roles import role
 from review_backtest.git.fixed import fixed_lines
 from review_backtest.git.lines import distance, squeezed
 from review_backtest.git.messages import prose
+from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.scoring.match.defects import defects_in
@@ -22,6 +23,7 @@ _LONGEST_RANGE = 60  # a finding that cites a whole file is not near everything 
 _BESIDE = 3  # outside any function, this many lines count as the same code
 _NEAR_FIX = 10  # lines
 _LONGEST_REMEDY = 50_000  # characters
+_LONGEST_MESSAGE = 1500
 # What could be said of any change and any fix, whatever is wrong.
 _STOCK = terms(
     """affect avoid bad behavior behaviour break broken bug careful case cause change check code
@@ -51,6 +53,9 @@ class KnownBug:
     change_title: str = ""
     handed: str = ""  # what the reviewer was given: the change's words and its diff's lines
     share_near_fix: float = 1  # of the lines that the change added
+    # For the judge alone. The offline scorer goes by words, and a hash is none.
+    change_diff: list[FileDiff] = field(default_factory=list)
+    fix_as_told: str = ""
 
     def __post_init__(self) -> None:
         self._no_evidence = terms(self.handed) | _STOCK
@@ -77,15 +82,19 @@ class KnownBug:
         given = case.change.title, "\n".join([*said, *(line[1:] for line in lines)])
         if not case.fix_commit:
             places = _suspected(history, case, statement)
-            return cls(statement, "", [], files, places, *given, _share_near(change, places))
+            share = _share_near(change, places)
+            return cls(statement, "", [], files, places, *given, share, change)
         diff = sorted(history.diff(case.fix_commit), key=lambda file: role(file.path) != "source")
         fixed = fixed_lines(history, case.change, case.fix_commit)
         files |= {*fixed, *(file.path for file in diff)}
         # A test or a page that came with the fix is not where the bug was.
         source = {path: lines for path, lines in fixed.items() if role(path) == "source"}
-        message = prose(history.commit(case.fix_commit).message)
         places = source or fixed
-        return cls(statement, message, diff, files, places, *given, _share_near(change, places))
+        share = _share_near(change, places)
+        message = history.commit(case.fix_commit).message
+        names = names_of(case.change, commits_of(history, case.change))
+        told = message_for_a_judge(message, names, _LONGEST_MESSAGE)
+        return cls(statement, prose(message), diff, files, places, *given, share, change, told)
 
     def was_handed(self, quote: str) -> bool:
         """Whether the reviewer could have copied these words from the change."""

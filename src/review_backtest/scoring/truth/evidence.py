@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from review_backtest.git.code.excerpt import numbered_lines
 from review_backtest.git.code.functions import function_at
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
@@ -60,11 +61,8 @@ def _function(source: Sequence[str], number: int) -> range:
 
 
 def _numbered(path: str, source: Sequence[str], numbers: set[int]) -> str:
-    lines = [f"# {path}" if source else f"# {path} does not exist"]
-    for number in sorted(numbers):
-        lines += ["..."] * (number > 1 and number - 1 not in numbers)
-        lines.append(f"{number}: {source[number - 1][:_WIDTH]}".rstrip())
-    return "\n".join(lines)
+    heading = f"# {path}" if source else f"# {path} does not exist"
+    return f"{heading}\n{numbered_lines(source, numbers, _WIDTH)}".rstrip()
 
 
 def replaced_code(history: History, change: Change, claims: Sequence[Finding]) -> str:

@@ -15,10 +15,9 @@ from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Finding
 from review_backtest.model.verdicts import Verdict
-from review_backtest.scoring.excerpts import shorten
 from review_backtest.scoring.truth.evidence import code_for
 from review_backtest.support.files import digest
-from review_backtest.support.markdown import one_line
+from review_backtest.support.markdown import one_line, shorten
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

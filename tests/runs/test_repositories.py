@@ -78,4 +78,4 @@ def test_a_missing_clone_fails_only_its_own_cases(two):
 
 def test_a_mistyped_name_is_told_with_the_known_ones(two):
     two.write({"backtest/test-cases.md": two.read("backtest/test-cases.md").replace("API", "apy")})
-    assert "Its names are: api." in two.cli("cases", "--check", code=1).output
+    assert "Its names are: api." in two.cli("cases", code=1).output

@@ -391,3 +391,40 @@ def test_with_no_case_that_differs_a_margin_has_the_bound_of_wilson():
     assert within_margin([Fraction(0)] * 30, 10).bounds == pytest.approx(
         (-wilson.high, wilson.high)
     )
+
+
+def test_cases_that_look_lost_stay_in_recall_when_their_further_trials_fail():
+    sample = Sample(run(*"++++"), run(*"++--"), rules(), None)
+    sample.complete(lambda *_: (run(*"++++"), run(*"++!!")))
+    result = weigh(sample)
+    assert result.verdict == "INCOMPLETE"
+    assert (row(result, "recall").baseline, row(result, "recall").value) == ("100%", "50%")
+    assert "Cases 3, 4 went from caught to missed" in row(result, "regressions").gap
+
+
+def in_doubt(side, words="It may be off by one."):
+    for trial in side.cases[0].trials:
+        trial.unsure, trial.findings, trial.evidence = True, [ScoredFinding(text=words)], 0
+    return side
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "side"),
+    [
+        (in_doubt(run(*"++")), run(*"-+"), "baseline"),
+        (run(*"++"), in_doubt(run(*"-+")), "candidate"),
+        (run(*"++"), in_doubt(run(*"++")), "candidate"),
+        (in_doubt(run(*"-+")), run(*"-+"), "baseline"),
+    ],
+)
+def test_unsure_verdicts_alone_neither_block_nor_pass(base, new, side):
+    result = gate(base, new)
+    assert (result.verdict, row(result, "regressions").fails) == ("INCOMPLETE", False)
+    assert {(doubt.side, doubt.case) for doubt in result.to_settle} == {(side, 1)}
+    assert "every time" not in row(result, "regressions").sentence
+
+
+def test_a_doubt_that_decides_nothing_needs_no_settling():
+    assert gate(in_doubt(run(*"++")), in_doubt(run(*"++"))).verdict == "STABLE"
+    assert gate(in_doubt(run(*"++")), run(*"++")).verdict == "STABLE"
+    assert gate(in_doubt(run(*"++")), run(*"--")).verdict == "UNSTABLE"

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.speed.page import made_up_run
 from helpers import BACKTEST
 from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.model.verdicts import Verdict
 from review_backtest.reports import evidence
@@ -297,7 +298,7 @@ def test_the_pages_lead_to_each_other_on_a_phone_and_keep_the_theme(site, page, 
     runs = [save_run(site.project, x) for x in (RUN, make_run(["missed"] * 4, "2026-01-01-q", "q"))]
     publish_ranking(site.project, rank(runs), runs)
     result = GateResult(verdict="UNSTABLE", reason="Blocked by recall, cost.", run=later.id)
-    gate = publish_gate(site.project, result, None).name
+    gate = publish_gate(site.project, Gated(result)).name
     page.set_viewport_size(PHONE)
     page.goto(address)
     page.get_by_role("button", name="Dark theme").click()

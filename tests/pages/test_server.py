@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from helpers import BACKTEST
+from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.reports import evidence
 from review_backtest.reports.publish import publish_gate
@@ -178,7 +179,7 @@ def test_its_own_pages_may_write_also_through_a_tunnel(client):
 def test_no_file_outside_the_results_is_served(site, client):
     private = make_run(["detected"], "2026-01-09-private").model_dump_json()
     site.write({"private.json": private, "private.html": private})
-    stem = publish_gate(site.project, GateResult(verdict="STABLE", reason="Fine."), None)
+    stem = publish_gate(site.project, Gated(GateResult(verdict="STABLE", reason="Fine.")))
     (stem.parent / "link.html").symlink_to(site.root / "private.html")
     (site.project.results / "2026-01-09-link.json").symlink_to(site.root / "private.json")
     for address in (

@@ -79,3 +79,15 @@ def test_a_missing_clone_fails_only_its_own_cases(two):
 def test_a_mistyped_name_is_told_with_the_known_ones(two):
     two.write({"backtest/test-cases.md": two.read("backtest/test-cases.md").replace("API", "apy")})
     assert "Its names are: api." in two.cli("cases", code=1).output
+
+
+def test_a_run_of_one_repository(two):
+    record = two.json("run", "--repository", "api")
+    assert (outcomes(record), record["selection"]) == ([("api", "detected")], "--repository api")
+    assert "Its names are: api" in two.cli("run", "--repository", "web", code=2).stderr
+
+
+def test_only_missed_goes_by_the_newest_outcome_of_each_case(two):
+    two.json("run")
+    two.json("run", "--case", 2)
+    assert outcomes(two.json("run", "--only-missed")) == [(None, "missed")]

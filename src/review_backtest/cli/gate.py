@@ -1,6 +1,8 @@
 """`backtest gate`."""
 
+import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -17,8 +19,9 @@ from review_backtest.cli.reviewing import (
 from review_backtest.deciding.gate import gating as workflow
 from review_backtest.deciding.gate.rules import with_margin
 from review_backtest.deciding.gate.verdict import GateResult
-from review_backtest.project.templating import dollars, plural
+from review_backtest.project.templating import case_list, dollars, plural
 from review_backtest.reports.decisions import findings_of, reviews_used, spending
+from review_backtest.reports.publish import publish_gate
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.saved import find_run
 from review_backtest.support.errors import EXIT_INCOMPLETE, EXIT_NO
@@ -81,7 +84,7 @@ def command(
             sides = workflow.sides_from_ref(project, base or "", reviewer)
         plans = workflow.plan_sides(evaluator, sides, suite, trials or workflow.FIRST_TRIAL)
     except workflow.NO_BASELINE as cause:
-        result, stem = workflow.gate_without_baseline(project, cause)
+        gated = workflow.gate_without_baseline(project, cause)
     else:
         most = workflow.ceiling(evaluator, sides, suite, trials, plans)
         told = _ceiling_sentence(most, evaluator.budget.limit)
@@ -94,7 +97,8 @@ def command(
             return
         if most.reviews:
             say(told, err=True)
-        result, stem = workflow.gate(evaluator, sides, suite, rules, trials)
+        gated = workflow.gate(evaluator, sides, suite, rules, trials)
+    result, stem = gated.result, publish_gate(project, gated)
     _copy_reports(stem, junit, summary)
     for warning in result.warnings:
         say(f"Warning: {one_line(warning)}", err=True)
@@ -102,6 +106,7 @@ def command(
         print_json(result)
     else:
         _show(result, stem)
+        _show_doubts(result, workflow.side_paths(project, stem.name))
     sys.exit({"STABLE": 0, "UNSTABLE": EXIT_NO}.get(result.verdict, EXIT_INCOMPLETE))
 
 
@@ -127,6 +132,13 @@ def _copy_reports(stem: Path, junit: str | None, summary: str | None) -> None:
         gap = "\n" if path.exists() and path.stat().st_size else ""
         with path.open("a", encoding="utf-8") as file:
             file.write(gap + read_text(stem.with_suffix(".md")))
+
+
+def _show_doubts(result: GateResult, records: Sequence[Path]) -> None:
+    for side, record in zip(("baseline", "candidate"), records, strict=True):
+        if cases := sorted({doubt.case for doubt in result.to_settle if doubt.side == side}):
+            label = shlex.join(["backtest", "label", "--run", str(shown(record))])
+            say(f"To settle  the {side}'s {case_list(cases)}: {label}")
 
 
 def _show(result: GateResult, stem: Path) -> None:

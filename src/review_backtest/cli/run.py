@@ -45,8 +45,9 @@ _NOT_ESTIMATED = (
 @click.option(
     "--case", "numbers", type=int, multiple=True, metavar="N", help="Only this case; repeatable."
 )
+@click.option("--repository", metavar="NAME", help="Only the cases of this repository.")
 @click.option("--limit", type=POSITIVE, metavar="N", help="Only the first N cases.")
-@click.option("--only-missed", is_flag=True, help="Only what the last run did not catch.")
+@click.option("--only-missed", is_flag=True, help="Only what was missed when it was last run.")
 @trials_option(1)
 @click.option("--fresh", is_flag=True, help="Review anew. Earlier reviews are kept.")
 @dry_run_option
@@ -57,6 +58,7 @@ def command(
     evaluator: Evaluator,
     reviewers: tuple[str, ...],
     numbers: tuple[int, ...],
+    repository: str | None,
     limit: int | None,
     only_missed: bool,
     trials: range,
@@ -77,7 +79,7 @@ def command(
     """
     project = evaluator.project
     snapshots = [take_snapshot(project, name) for name in dict.fromkeys(reviewers) or [None]]
-    suite = choose_cases(evaluator, snapshots[0].name, numbers, limit, only_missed)
+    suite = choose_cases(evaluator, snapshots[0].name, numbers, limit, only_missed, repository)
     evaluator.choose_judge(snapshots)
     if dry_run:
         plans = [evaluator.plan(each, suite, trials, fresh) for each in snapshots]
@@ -86,7 +88,7 @@ def command(
             say(_NOT_ESTIMATED, err=as_json)
         return
     if not suite.cases:
-        say("The last run missed nothing, so there is nothing to run.", err=True)
+        say("No case was missed when it was last run, so there is nothing to run.", err=True)
         if as_json:
             print_json(latest_run(project, snapshots[0].name))
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from review_backtest.deciding.compare import Comparison, Standing
-from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.deciding.gate.gating import Gated, side_paths
 from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
@@ -55,12 +55,18 @@ def publish_ranking(project: Project, places: Sequence[Standing], runs: Sequence
     return page
 
 
-def publish_gate(project: Project, result: GateResult, runs: tuple[Run, Run] | None) -> Path:
+def publish_gate(project: Project, gated: Gated) -> Path:
     """Write the result as .json, .md, .xml and .html. Returns their path without the ending."""
+    result, runs = gated.result, gated.sides
+    if gated.run:
+        publish_run(project, gated.run)
+        result.run = gated.run.id
     folder = project.results / "gate"
     with locked(project.results):
         stem = folder / free_name(folder, f"{date.today()}-gate")
         write_atomic(stem.with_suffix(".json"), result.model_dump_json(indent=1) + "\n")
+    for path, run in zip(side_paths(project, stem.name), runs or (), strict=False):
+        write_atomic(path, to_json(run) + b"\n")
     write_atomic(stem.with_suffix(".md"), gate_markdown(result, project.templates))
     write_atomic(stem.with_suffix(".xml"), gate_junit(result, project.templates))
     history = history_if_any(project) if runs else None

@@ -6,11 +6,12 @@ from dataclasses import replace
 from review_backtest.cases.suite import Suite, load_suite
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import Run
+from review_backtest.project.folders import Project
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.store import Store
 from review_backtest.runs.evaluator import Evaluator
-from review_backtest.runs.saved import latest_run
-from review_backtest.support.errors import DeclinedError
+from review_backtest.runs.saved import latest_run, past_runs
+from review_backtest.support.errors import BacktestError, DeclinedError
 
 
 def choose_cases(
@@ -19,19 +20,32 @@ def choose_cases(
     numbers: Sequence[int],
     limit: int | None,
     only_missed: bool,
+    repository: str | None = None,
 ) -> Suite:
     suite = load_suite(evaluator.project, evaluator.repositories, numbers)
+    if name := evaluator.repositories.spelled(repository):
+        inside = {case.number for case in suite.cases if case.repository == name}
+        if not inside:
+            raise BacktestError(f"no case to run is in '{name}'. See `backtest cases`.")
+        suite = suite.only(inside, f"--repository {name}")
     if only_missed:
-        pairs = pair_cases(latest_run(evaluator.project, reviewer).cases, suite.cases)
-        missed = {
-            now.number
-            for before, now in pairs
-            if before and now and now.kind == "bug"
-            if any(trial.outcome != "detected" for trial in before.trials)
-        }
-        narrowed = suite.only(missed, "--only-missed")
+        narrowed = suite.only(_last_missed(evaluator.project, reviewer, suite), "--only-missed")
         suite = replace(narrowed, only_missed=narrowed is not suite)
     return suite.only({case.number for case in suite.cases[:limit]}, f"--limit {limit}")
+
+
+def _last_missed(project: Project, reviewer: str, suite: Suite) -> set[int]:
+    """The bug cases that were not always caught in the newest run that had them."""
+    latest_run(project, reviewer)  # it says so if there is none
+    waiting, missed = [case for case in suite.cases if case.kind == "bug"], set()
+    for run in past_runs(project, reviewer):
+        pairs = [(before, now) for before, now in pair_cases(run.cases, waiting) if now]
+        for before, now in pairs:
+            if before and any(trial.outcome != "detected" for trial in before.trials):
+                missed.add(now.number)
+        if not (waiting := [now for before, now in pairs if not before]):
+            break
+    return missed
 
 
 def try_one_first(

@@ -21,7 +21,7 @@ from review_backtest.deciding.measures import (
 from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, rank_test
 from review_backtest.model.records import CaseResult, Outcome
 from review_backtest.project.config import MetricClass
-from review_backtest.project.templating import plural
+from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.metrics import count_unchecked, reviews_of
 
 Status = Literal["PASS", "WARN", "BLOCK", "LOG"]
@@ -86,7 +86,9 @@ class Check(BaseModel):
         return self.value + ", provisional" * self.provisional
 
 
-def check_regressions(rule: Rule, confirmed: Sequence[int], unconfirmed: int, cases: int) -> Check:
+def check_regressions(
+    rule: Rule, confirmed: Sequence[int], suspects: list[int], cases: int
+) -> Check:
     """`cases` is the number of bug cases that both sides evaluated."""
     most = int(rule.threshold.number) if rule.threshold else 0
     check = Check(metric=rule.name, kind=rule.kind, status="LOG", threshold=f"at most {most}")
@@ -95,12 +97,14 @@ def check_regressions(rule: Rule, confirmed: Sequence[int], unconfirmed: int, ca
         return check
     check.baseline, check.value = "-", str(len(confirmed))
     check.note = ", ".join(f"Case {number}" for number in confirmed)
-    if unconfirmed:
-        check.gap = f"{unconfirmed} more went from caught to missed, and got no further trials"
+    if suspects:
+        check.gap = (
+            f"{case_list(suspects)} went from caught to missed, in too few trials to confirm"
+        )
     if rule.kind != "informational":
         is_over = len(confirmed) > most and rule.kind == "blocking"
         check.status = (
-            "BLOCK" if is_over else "WARN" if len(confirmed) + unconfirmed > most else "PASS"
+            "BLOCK" if is_over else "WARN" if len(confirmed) + len(suspects) > most else "PASS"
         )
     return check
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from pydantic_core import to_json
-
 from review_backtest.cases.suite import Suite
 from review_backtest.deciding.gate.explaining import UNKNOWN_GOOD
 from review_backtest.deciding.gate.rules import Rule, RuleError, rules_from
@@ -24,7 +22,6 @@ from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, plural
-from review_backtest.reports.publish import publish_gate, publish_run
 from review_backtest.reviewers.at_commit import Versions
 from review_backtest.reviewers.snapshot import Snapshot, load_snapshot, take_snapshot
 from review_backtest.runs.derive import derive
@@ -33,7 +30,6 @@ from review_backtest.runs.metrics import reviews_of
 from review_backtest.runs.saved import RunNotFoundError, read_run
 from review_backtest.scoring.labels import Labels
 from review_backtest.support.errors import BacktestError, FileError, GitError
-from review_backtest.support.files import write_atomic
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +54,13 @@ class Ceiling:
 
     reviews: int
     cost: float | None  # an estimate, the judge included
+
+
+@dataclass(frozen=True)
+class Gated:
+    result: GateResult
+    sides: tuple[Run, Run] | None = None  # every trial of the baseline and of the candidate
+    run: Run | None = None  # the candidate's, which can be the next baseline
 
 
 def sides_from_run(project: Project, run: Run, reviewer: str | None) -> Sides:
@@ -192,23 +195,18 @@ def sample_sides(
 
 def gate(
     evaluator: Evaluator, sides: Sides, suite: Suite, rules: Sequence[Rule], trials: range | None
-) -> tuple[GateResult, Path]:
-    """Weigh the candidate, and save the result and its run, which can be the next baseline."""
+) -> Gated:
+    """Get the reviews that the verdict needs, and weigh the candidate."""
     project = evaluator.project
     sample = sample_sides(evaluator, sides.baseline, sides.candidate, suite, rules, trials)
     runs = derive(sample.base, evaluator.labels), derive(sample.new, evaluator.labels)
     result = weigh(sample, _bisect_options(project, sides) if sample.lost() else UNKNOWN_GOOD)
     result.spent = _spending(runs)
-    # The run's own figures must not lean toward the cases that got more trials.
-    saved = first_trials(sample.new, sample.rounds_in_recall).model_copy(deep=True)
-    publish_run(project, derive(saved, evaluator.labels))
-    result.run = saved.id
     result.warnings = list(dict.fromkeys([*result.warnings, *sample.new.warnings]))
     _describe_sides(result, sides)
-    stem = publish_gate(project, result, runs)
-    for path, run in zip(_run_paths(project, stem.name), runs, strict=True):
-        write_atomic(path, to_json(run) + b"\n")
-    return result, stem
+    # The run's own figures must not lean toward the cases that got more trials.
+    run = first_trials(sample.new, sample.rounds_in_recall).model_copy(deep=True)
+    return Gated(result, runs, derive(run, evaluator.labels))
 
 
 def _bisect_options(project: Project, sides: Sides) -> str | None:
@@ -222,7 +220,8 @@ def _bisect_options(project: Project, sides: Sides) -> str | None:
         return None
     history = History(versions.clone, project.cache)
     is_good = not sides.run and history.is_ancestor(versions.resolve(sides.named), head)
-    good = f"--good {shlex.quote(sides.named)}" if is_good else UNKNOWN_GOOD
+    # A hash, since a name such as HEAD~1 means another commit by the time that this is read.
+    good = f"--good {versions.resolve(sides.named)[:12]}" if is_good else UNKNOWN_GOOD
     name = sides.candidate.name
     is_default = name == next(iter(project.config.reviewers), name)
     return good if is_default else f"--reviewer {shlex.quote(name)} {good}"
@@ -242,17 +241,17 @@ def _spending(runs: Sequence[Run]) -> Spending:
     )
 
 
-def gate_without_baseline(project: Project, cause: BacktestError) -> tuple[GateResult, Path]:
+def gate_without_baseline(project: Project, cause: BacktestError) -> Gated:
     reason = f"No baseline: {str(cause).replace(f'{project.root}/', '')}"
     result = GateResult(
         verdict="BASELINE_UNAVAILABLE", reason=reason, ran_at=datetime.now().astimezone()
     )
-    return result, publish_gate(project, result, None)
+    return Gated(result)
 
 
 def gate_runs(project: Project, name: str) -> tuple[Run, Run] | None:
     """Every trial of both sides of the saved gate with this name, with today's labels."""
-    paths, labels = _run_paths(project, name), Labels.read(project.labels_file)
+    paths, labels = side_paths(project, name), Labels.read(project.labels_file)
     if not all(path.resolve().is_relative_to(project.results.resolve()) for path in paths):
         return None
     try:
@@ -267,13 +266,14 @@ def weigh_again(saved: GateResult, base: Run, new: Run) -> GateResult:
     again = weigh(
         Sample(base, new, saved.rules, saved.trials, saved.confirming), saved.bisect_options
     )
-    weighed = ("verdict", "reason", "provisional", "margin", "checks", "cases", "unevaluated")
+    weighed: tuple[str, ...] = ("verdict", "reason", "provisional", "margin", "checks", "cases")
+    weighed += ("to_settle", "unevaluated")
     result = saved.model_copy(update={name: getattr(again, name) for name in weighed})
     result.reason += _same_version(result)
     return result
 
 
-def _run_paths(project: Project, name: str) -> list[Path]:
+def side_paths(project: Project, name: str) -> list[Path]:
     folder = project.results / "gate" / "sides"
     return [folder / f"{name}-{side}.json" for side in ("baseline", "candidate")]
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from review_backtest.deciding.compare import Pair, margin_of, shared_cases, tally
+from review_backtest.deciding.compare import Pair, margin_of, tally
 from review_backtest.deciding.gate.checks import (
     Check,
     check_margin,
@@ -19,6 +19,7 @@ from review_backtest.deciding.gate.rules import Rule
 from review_backtest.deciding.margin import MARGIN_ALPHA, Margin
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.deciding.significance import RECALL_ALPHA
+from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, Run
 
 USUAL_ROUNDS = 3  # the most that any metric gets, except for a drop in recall
@@ -57,29 +58,48 @@ class Sample:
         trials: int | None,
         confirming: int = CONFIRMING_TRIALS,
     ) -> None:
-        self.base, self.new, self.rules = base, new, rules
-        self.trials, self.confirming = trials, confirming
-        self.pairs = list(zip(*shared_cases(base, new), strict=True))
+        self.rules, self.trials, self.confirming = rules, trials, confirming
         self._checked: dict[tuple[str, int, int], Check] = {}
+        self._take(base, new)
+
+    def _take(self, base: Run, new: Run) -> None:
+        """A case whose further trial failed keeps its earlier ones, and gets no more.
+
+        Further trials go to the cases that look lost, so leaving those out would hide the loss.
+        """
+        self.base, self.new = base, new
+        self.pairs: list[Pair] = []
+        self._halted: set[int] = set()
+        for old, now in pair_cases(base.cases, new.cases):
+            if not (old and now and old.kind == now.kind and old.trials and now.trials):
+                continue
+            failed = [
+                at for x in (old, now) for at, t in enumerate(x.trials) if t.outcome == "error"
+            ]
+            if not failed:
+                self.pairs.append((old, now))
+            elif min(failed) >= (self.trials or 1):
+                self.pairs.append((_cut(old, min(failed)), _cut(now, min(failed))))
+                self._halted.add(now.number)
 
     def complete(self, more: MoreTrials) -> None:
         """Get further trials until none could change the verdict."""
         while order := self.wanted():
             base, new = more(*order)
-            self.base, self.new = _added(self.base, base, order), _added(self.new, new, order)
-            self.pairs = list(zip(*shared_cases(self.base, self.new), strict=True))
+            self._take(_added(self.base, base, order), _added(self.new, new, order))
 
     def wanted(self) -> Order | None:
+        suspects = [pair for pair in self.suspects() if pair[1].number not in self._halted]
         if self.trials:
-            return _next_trials(self._suspects(), self.confirming)
+            return _next_trials(suspects, self.confirming)
         checks = {check.metric: check for check in self.checks()}
         failed = {x.metric for x in checks.values() if x.fails}
         if "regressions" in failed:
             return None
-        if suspects := self._suspects()[: _CONFIRMED_AT_ONCE if failed else None]:
+        if suspects := suspects[: _CONFIRMED_AT_ONCE if failed else None]:
             are_new = min(map(_count, suspects)) < USUAL_ROUNDS
             return _next_trials(suspects, 1 if are_new else self.confirming, self._to_confirm)
-        if failed or count_errors(self.new):
+        if failed or self._halted or count_errors(self.new):
             return None
         for check in filter(self._is_open, checks.values()):
             return _next_trials(self._scope(check.metric))
@@ -133,7 +153,8 @@ class Sample:
         kind = MEASURES[metric].only_on if metric in MEASURES else "bug"
         return [pair for pair in self.pairs if kind in (None, pair[1].kind)]
 
-    def _suspects(self) -> list[Pair]:
+    def suspects(self) -> list[Pair]:
+        """The cases that look lost, and lack the trials to confirm it."""
         return [x for x in self.pairs if _is_lost(x) and _count(x) < self._to_confirm]
 
     def _is_open(self, check: Check) -> bool:
@@ -142,7 +163,8 @@ class Sample:
     def _check(self, rule: Rule) -> Check:
         if rule.name == "regressions":
             lost = [after.number for _, after in self.lost()]
-            return check_regressions(rule, lost, len(self._suspects()), len(self._scope(rule.name)))
+            suspects = [after.number for _, after in self.suspects()]
+            return check_regressions(rule, lost, suspects, len(self._scope(rule.name)))
         rounds = self.rounds(rule.name)
         key = rule.name, rounds, len(self.pairs)
         if key not in self._checked:

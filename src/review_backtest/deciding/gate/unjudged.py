@@ -1,6 +1,66 @@
-"""A run as it would be if every verdict that its judge failed to give had gone one way."""
+"""A run as it would be if its missing or unsure verdicts had all gone one way."""
 
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+from review_backtest.deciding.compare import Pair
 from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+
+Side = Literal["baseline", "candidate"]
+
+
+class Doubt(BaseModel):
+    """A trial that is a catch, or is none, by an unsure verdict alone."""
+
+    side: Side
+    case: int
+    trial: int
+
+
+def doubts_for(pairs: Sequence[Pair], *, passing: bool) -> Iterator[Doubt]:
+    """Those that make the candidate look better than it may be, or else worse.
+
+    A doubt that both sides share tells nothing of a change: they said the same, or both missed.
+    """
+    for old, new in (pair for pair in pairs if pair[1].kind == "bug"):
+        for side, own, other in zip(get_args(Side), (old, new), (new, old), strict=True):
+            shared = {_doubted(trial) for trial in other.trials if trial.unsure}
+            catch_is_in_doubt = passing == (side == "candidate")
+            for trial in own.trials:
+                is_open = trial.unsure and _doubted(trial) not in shared
+                if is_open and (trial.outcome == "detected") == catch_is_in_doubt:
+                    yield Doubt(side=side, case=own.number, trial=trial.number)
+
+
+def _doubted(trial: Trial) -> str | None:
+    """The words that were taken for the bug, or None for a miss."""
+    is_caught = trial.outcome == "detected" and trial.evidence is not None
+    return trial.findings[trial.evidence or 0].text if is_caught else None
+
+
+def overturned(base: Run, new: Run, doubts: Sequence[Doubt]) -> tuple[Run, Run]:
+    """Copies in which each of these catches is a miss, and each of these misses a catch."""
+    wrong = {(doubt.side, doubt.case, doubt.trial) for doubt in doubts}
+
+    def turn(side: str, case: CaseResult, trial: Trial) -> Trial:
+        other = "missed" if trial.outcome == "detected" else "detected"
+        is_wrong = (side, case.number, trial.number) in wrong
+        return trial.model_copy(update={"outcome": other}) if is_wrong else trial
+
+    return _with_trials(base, partial(turn, "baseline")), _with_trials(
+        new, partial(turn, "candidate")
+    )
+
+
+def _with_trials(run: Run, change: Callable[[CaseResult, Trial], Trial]) -> Run:
+    cases = [
+        case.model_copy(update={"trials": [change(case, trial) for trial in case.trials]})
+        for case in run.cases
+    ]
+    return run.model_copy(update={"cases": cases})
 
 
 def count_unjudged(*runs: Run) -> int:
@@ -11,11 +71,7 @@ def count_unjudged(*runs: Run) -> int:
 
 def leaning(run: Run, *, kindly: bool) -> Run:
     """The best that the judge could have said of the reviewer, or the worst. Labels stand."""
-    cases = [
-        case.model_copy(update={"trials": [_lean(case, trial, kindly) for trial in case.trials]})
-        for case in run.cases
-    ]
-    return run.model_copy(update={"cases": cases})
+    return _with_trials(run, partial(_lean, kindly=kindly))
 
 
 def _lean(case: CaseResult, trial: Trial, kindly: bool) -> Trial:

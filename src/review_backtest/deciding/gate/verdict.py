@@ -21,11 +21,17 @@ from review_backtest.deciding.gate.sampling import (
     count_errors,
     first_trials,
 )
-from review_backtest.deciding.gate.unjudged import count_unjudged, leaning
+from review_backtest.deciding.gate.unjudged import (
+    Doubt,
+    count_unjudged,
+    doubts_for,
+    leaning,
+    overturned,
+)
 from review_backtest.deciding.margin import Margin
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.records import Run
-from review_backtest.project.templating import plural
+from review_backtest.project.templating import case_list, plural
 
 GateStatus = Literal["STABLE", "UNSTABLE", "BASELINE_UNAVAILABLE", "INCOMPLETE"]
 
@@ -69,6 +75,7 @@ class GateResult(BaseModel):
     )
     checks: list[Check] = []
     cases: list[CaseChange] = []
+    to_settle: list[Doubt] = []  # the unsure verdicts on which the result hangs
     unevaluated: list[str] = []
     warnings: list[str] = []
 
@@ -78,12 +85,20 @@ def weigh(sample: Sample, bisect_options: str | None = UNKNOWN_GOOD) -> GateResu
     base, new = sample.base, sample.new
     checks, changes = _explained_checks(sample, bisect_options), _changes(sample)
     verdict, reason = _verdict(sample)
+    to_settle = []
     if verdict in ("STABLE", "UNSTABLE") and _hangs_on_the_judge(sample, verdict):
         verdict = "INCOMPLETE"
         reason = (
             f"The judge gave no verdict on {plural(count_unjudged(base, new), 'review')}, and that "
             "could change the result. Run the gate again: no review is paid for twice."
         )
+    elif verdict in ("STABLE", "UNSTABLE") and (to_settle := _hangs_on_doubts(sample, verdict)):
+        verdict, cases = "INCOMPLETE", case_list(sorted({doubt.case for doubt in to_settle}))
+        reason = (
+            f"The result rests on unsure verdicts on {cases}. "
+            "Settle them with `backtest label`, or add a judge, and run the gate again."
+        )
+        _stop_blocking_on(cases, checks)
     unevaluated = [f"Case {c.number}: {c.note}" for c in changes if c.transition == "unevaluated"]
     unevaluated += [f"{c.metric}: {c.note.partition(': ')[2]}" for c in checks if not c.evaluated]
     unevaluated += [f"{check.metric}: {check.gap}" for check in checks if check.gap]
@@ -102,6 +117,7 @@ def weigh(sample: Sample, bisect_options: str | None = UNKNOWN_GOOD) -> GateResu
         bisect_options=bisect_options,
         checks=checks,
         cases=changes,
+        to_settle=to_settle,
         unevaluated=unevaluated,
         warnings=caveats(base, new),
     )
@@ -146,6 +162,24 @@ def _hangs_on_the_judge(sample: Sample, verdict: GateStatus) -> bool:
     are_the_same_reviews = _side(sample.base).reviews == _side(sample.new).reviews != []
     base = new if are_the_same_reviews else leaning(sample.base, kindly=not kindly)
     return _verdict(Sample(base, new, sample.rules, sample.trials, sample.confirming))[0] != verdict
+
+
+def _hangs_on_doubts(sample: Sample, verdict: GateStatus) -> list[Doubt]:
+    """The unsure verdicts that speak for this result, if it would not hold without them."""
+    doubts = list(doubts_for(sample.pairs, passing=verdict == "STABLE"))
+    if not doubts:
+        return []
+    base, new = overturned(sample.base, sample.new, doubts)
+    other = _verdict(Sample(base, new, sample.rules, sample.trials, sample.confirming))[0]
+    return doubts if other != verdict else []
+
+
+def _stop_blocking_on(cases: str, checks: Sequence[Check]) -> None:
+    for check in checks:
+        if check.fails and check.metric in ("regressions", "recall", "margin"):
+            check.status = "WARN"
+            check.sentence = f"The candidate may be worse, by unsure verdicts on {cases}."
+            check.next_step = "Settle them with `backtest label`, and run the gate again."
 
 
 def _explained_checks(sample: Sample, bisect_options: str | None) -> list[Check]:

@@ -115,6 +115,19 @@ def test_a_missing_blob(site):
     assert calls() == 0
 
 
+@pytest.mark.parametrize(("count", "code"), [(1, 0), (11, 3)])
+def test_a_missing_blob_outside_the_change_is_left_out_unless_many_are(site, count, code):
+    pictures = {f"art/{count}-{n}.png": f"picture {n}" for n in range(count)}
+    site.repo.commit("Add pictures", pictures)
+    plant(site)
+    calls = script_reviewer(site)
+    for name in pictures:
+        blob = site.repo.git("rev-parse", f"HEAD:{name}")
+        (site.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    assert f"art/{count}-0.png" in site.cli("run", "--case", 1, code=code).output
+    assert calls() == (code == 0)
+
+
 def test_a_misnamed_config_and_a_mistyped_command(site):
     plant(site)
     site.write({"backtest/config.yml": "branch: main\n"})

@@ -1,13 +1,59 @@
 """A commit's files in a scratch folder, without touching the clone that holds them."""
 
+import logging
+import os
+from functools import cache
 from pathlib import Path
 
 from review_backtest.git.clone import Clone
-from review_backtest.git.program import borrow_objects, create_repository, git
+from review_backtest.git.code.languages import lexer_for
+from review_backtest.git.code.roles import role
+from review_backtest.git.program import borrow_objects, create_repository, git, git_bytes
+from review_backtest.git.repository import MISSING_OBJECTS
+from review_backtest.support.errors import GitError
+
+log = logging.getLogger(__name__)
+
+MAX_MISSING_FILES = 10  # a clone that lacks more is partial, and would give a false picture
 
 
 def export_tree(clone: Clone, commit: str, folder: Path) -> None:
     git_dir = folder / ".git"
     create_repository(git_dir, commit, bare=False)
     borrow_objects(git_dir, clone.git_dir / "objects")
-    git(folder, "read-tree", "--reset", "-u", commit)
+    check_out(folder, commit)
+
+
+def check_out(folder: Path, commit: str) -> None:
+    """Write a commit's files, but for a picture or the like whose content the clone lacks.
+
+    Missing source code raises GitError, since a reviewer may need it to see a bug.
+    """
+    if not (missing := _missing_files(folder, commit)):
+        git(folder, "read-tree", "--reset", "-u", commit)
+        return
+    code = {path for path in missing if role(path) == "source" and lexer_for(path)}
+    if code or len(missing) > MAX_MISSING_FILES:
+        raise GitError(f"{MISSING_OBJECTS} (It lacks {min(code or missing)}.)")
+    for path in sorted(missing):
+        _warn_once(path)
+    git(folder, "read-tree", "--reset", commit)
+    present = set(os.fsdecode(git_bytes(folder, "ls-files", "-z")).split("\0")[:-1]) - missing
+    git(folder, "update-index", "--skip-worktree", "-z", "--stdin", stdin="\0".join(missing))
+    git(folder, "checkout-index", "-u", "-z", "--stdin", stdin="\0".join(sorted(present)))
+
+
+def _missing_files(folder: Path, commit: str) -> set[str]:
+    """Git's own checkout can exit 0 with such a file absent."""
+    options = ["--objects", "--no-object-names", "--no-walk", "--missing=print"]
+    objects = git(folder, "rev-list", *options, commit, "--").split()
+    if not (missing := {line[1:] for line in objects if line.startswith("?")}):
+        return set()
+    listing = os.fsdecode(git_bytes(folder, "ls-tree", "-r", "-z", commit)).split("\0")[:-1]
+    entries = (entry.split("\t", 1) for entry in listing)
+    return {path for about, path in entries if about.split()[2] in missing}
+
+
+@cache
+def _warn_once(path: str) -> None:
+    log.warning("The clone lacks the content of %s, so checkouts are made without it.", path)

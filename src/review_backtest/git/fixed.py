@@ -7,9 +7,11 @@ from itertools import islice
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.roles import role
 from review_backtest.git.lines import follow, hunks_between, is_distinctive, old_lines, squeezed
+from review_backtest.git.relocation import place_in
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult
+from review_backtest.support.errors import GitError
 
 _MOST_FILES = 40
 _MOST_LINES = 500  # of one file
@@ -66,6 +68,18 @@ def faulty_files(history: History, case: CaseResult) -> list[str]:
     if fixed := [path for path in case.files if history.read(case.bug_commit, path) is not None]:
         return fixed
     return [file.path for file in source_files(history.diff(case.change))]
+
+
+def code_is_gone(history: History, commit: str) -> bool:
+    """Whether no source file that this commit left is on the default branch, under any name."""
+    left = [path for path in history.changed_paths(commit) if history.blob_at(commit, path)]
+    paths = [path for path in left if role(path) == "source"] or left
+    if not paths or any(history.blob_at(history.tip, path) for path in paths):
+        return False
+    try:
+        return not any(place_in(history, commit, history.tip, path, None) for path in paths)
+    except GitError:  # the clone lacks a file that is needed to tell a rename
+        return False
 
 
 def source_files(diff: Sequence[FileDiff]) -> list[FileDiff]:

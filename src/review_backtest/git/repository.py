@@ -5,9 +5,10 @@ replacement refs, and it is where the commit graph is written.
 """
 
 import logging
+import os
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -190,12 +191,26 @@ class History:
         """What the change is set against. A root commit has nothing."""
         return change.base or next(iter(self.commit(change.head).parents), None)
 
-    def patch(self, change: Change | str, context: int = 3, limit: int = MAX_DIFF_BYTES) -> bytes:
-        """The diff of a change, or of the lone commit with this hash.
+    def changed_paths(self, change: Change | str) -> list[str]:
+        """The files that a change touches, without reading any. A renamed one has both names."""
+        listing = self.settled(*self._diff_tree(change, "-r", "-z", "--name-only", "--no-renames"))
+        return os.fsdecode(listing).split("\0")[:-1]
+
+    def patch(
+        self,
+        change: Change | str,
+        context: int = 3,
+        limit: int = MAX_DIFF_BYTES,
+        without: Sequence[str] = (),
+    ) -> bytes:
+        """The diff of a change, or of the lone commit with this hash, `without` these paths.
 
         Past `limit` bytes it raises DiffTooLargeError, having read and kept no more than that.
         """
         question = self._diff_tree(change, "-p", "-M", f"-U{context}")
+        if without:
+            excluded = (f":(exclude,literal){path}" for path in without)
+            question = ("--no-literal-pathspecs", *question, *excluded)
         patch = self._kept(question, lambda: self._bounded_patch(question, limit))
         if len(patch) > limit:
             raise DiffTooLargeError(limit)

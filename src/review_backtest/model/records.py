@@ -5,7 +5,7 @@ meaning needs a new `FORMAT` and a migration.
 """
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, computed_field, model_validator
@@ -199,7 +199,8 @@ class CaseResult(BaseModel):
     scored_as: str = ""  # a hash of the case, the rules and the judge that gave its verdicts
     bug_subject: str = ""
     fix_subject: str = ""
-    diff_lines: int = 0  # lines that the bug commit added and removed
+    diff_lines: int = 0  # that the change adds and removes, outside of generated files
+    code_is_gone: bool = False  # no file that its fix changed is left on the default branch
     bug_diff: str = ""  # these two are excerpts for reports, and say so where they are cut
     fix_diff: str = ""
     files: list[str] = []  # the source files that the fix changed
@@ -385,6 +386,31 @@ class Skipped(BaseModel):
     untraced: list[int] = []
 
 
+class Coverage(BaseModel):
+    """How many of one repository's fixes, in the period that was mined, are active cases."""
+
+    repository: str | None = None
+    since: date
+    until: date
+    paths: list[str] = []  # if only the fixes to these were mined
+    fixes: int
+    cases: int
+    left_out: dict[str, int] = {}  # the other fixes, by reason, most first
+
+    @property
+    def share(self) -> float:
+        return self.cases / self.fixes if self.fixes else 0
+
+    @property
+    def sentence(self) -> str:
+        where = f" of {self.repository}" if self.repository else ""
+        where += f" in {', '.join(self.paths)}" if self.paths else ""
+        return (
+            f"The suite stands for {self.cases} of the {self.fixes} fixes ({self.share:.0%})"
+            f"{where} from {self.since} to {self.until}."
+        )
+
+
 class JudgeUse(BaseModel):
     name: str
     automatic: bool = False  # it is the reviewer's own program, and not named in the config
@@ -422,6 +448,7 @@ class Run(BaseModel):
     verified: bool = False  # it was made with --verify
     summary: Summary = Field(default_factory=Summary)
     skipped: Skipped = Field(default_factory=Skipped)
+    coverage: list[Coverage] = []  # of the whole suite, whichever of its cases were run
     previous: SincePrevious | None = None
     folder_commits: dict[str, int] = {}  # in the last year, for the folders of its cases
     hot_spots: list[HotSpot] = []

@@ -18,6 +18,7 @@ class Project:
         self.cases_file = self.folder / "test-cases.md"
         self.learnings_file = self.folder / "learnings.md"
         self.labels_file = self.folder / "labels.yaml"
+        self.mined = self.folder / "mined"
         self.results = self.folder / "results"
         self.templates = self.folder / "templates"
         self.reviews = self.root / "reviews"

@@ -16,6 +16,7 @@ from filelock import BaseFileLock, Timeout
 
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
+from review_backtest.git.size import changed_lines
 from review_backtest.llm.ledger import Budget
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
@@ -252,9 +253,7 @@ class Scheduler:
             usage=attempt.usage,
             warnings=attempt.warnings,
             isolation=attempt.isolation,
-            diff_lines=sum(
-                file.size for file in self._history(change_id).diff(self._changes[change_id])
-            ),
+            diff_lines=changed_lines(self._history(change_id), self._changes[change_id]),
             cut_for=list(self._answers[change_id]),
             entries_cut=cut_answers(self._snapshot.instruction_files, self._answers[change_id])[1],
         )

@@ -11,11 +11,13 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Budget
 from review_backtest.llm.model import JudgeChoice, Model
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run
+from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import read_learnings
 from review_backtest.reviewers.perspectives import checklists
@@ -312,6 +314,7 @@ class Evaluator:
             only_missed=suite.only_missed,
             stopped=scheduler.stopped and side.assessor.reader.scrub(scheduler.stopped),
             skipped=suite.skipped,
+            coverage=coverage_of(read_surveys(self.project), read_cases(self.project.cases_file)),
             folder_commits=folder_commits(self.repositories, cases),
             notes=notes,
             cases=cases,

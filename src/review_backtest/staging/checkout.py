@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from review_backtest.git.export import check_out
 from review_backtest.git.program import git, git_bytes
 from review_backtest.staging.seal import StagedChange
 
@@ -40,7 +41,7 @@ def furnish(
     info.mkdir()
     (info / "attributes").write_text(_NO_CONVERSION)
     _set_branches(workspace, staged, layout)
-    git(workspace, "read-tree", "--reset", "-u", "HEAD")
+    check_out(workspace, staged.change.head)
     tracked = os.fsdecode(git_bytes(workspace, "ls-files", "-z")).split("\0")[:-1]
 
     settings = {found[0] for path in tracked if (found := _AGENT_SETTINGS.match(path))}

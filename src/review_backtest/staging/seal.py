@@ -8,9 +8,10 @@ from pathlib import Path
 from review_backtest.git.code.diffs import files_left_by
 from review_backtest.git.program import create_repository, git_bytes
 from review_backtest.git.pull_requests import pull_request_of
-from review_backtest.git.repository import MISSING_OBJECTS, DiffTooLargeError, History
+from review_backtest.git.repository import DiffTooLargeError, History
+from review_backtest.git.size import patch_for_review
 from review_backtest.model.identity import Change
-from review_backtest.support.errors import GitError, ReviewError
+from review_backtest.support.errors import ReviewError
 
 ANCESTORS = 100
 _HOSTED = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\w[\w.-]*)(?::\d+/|[:/])(\w[\w./-]*/[\w.-]+)")
@@ -31,7 +32,7 @@ class StagedChange:
 
 def describe_change(history: History, change: Change, max_diff_bytes: int) -> StagedChange:
     try:
-        diff = history.patch(change, limit=max_diff_bytes)
+        diff = patch_for_review(history, change, max_diff_bytes)
     except DiffTooLargeError as error:
         remedy = "Retire the case, or raise limits.diff_bytes in backtest/config.yaml."
         raise ReviewError(f"{error}. {remedy}") from None
@@ -73,29 +74,24 @@ def seal(history: History, change: Change, git_dir: Path) -> None:
         listing += history.git("rev-list", "--parents", commit, f"^{change.base}", "--")
     parents = {sha: rest for sha, *rest in map(str.split, listing.splitlines())}
     parents |= {sha: list(history.commit(sha).parents) for sha in first if sha not in parents}
-    present, missing = _objects(history, list(parents))
-    # Checkout can exit 0 with a file absent. Holes further back only spoil `git log -p`.
-    if missing and _objects(history, first[:2])[1]:
-        raise GitError(MISSING_OBJECTS)
     create_repository(git_dir, commit, bare=False)
     # Run from the new repository, so that pack-objects' temporary files are not in the user's.
     git_bytes(
         git_dir,
         *("pack-objects", "-q", "--window=0", "--compression=0", "--delta-base-offset"),
         str(git_dir / "objects" / "pack" / "pack"),
-        stdin=b"".join(present),
+        stdin=_objects(history, list(parents)),
         env={"GIT_DIR": str(git_dir), "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(history.objects)},
     )
     if edge := [sha for sha, older in parents.items() if not parents.keys() >= set(older)]:
         (git_dir / "shallow").write_text("".join(f"{sha}\n" for sha in edge))
 
 
-def _objects(history: History, commits: list[str]) -> tuple[list[bytes], bool]:
-    """The objects of these commits alone, and whether any is missing from the clone."""
+def _objects(history: History, commits: list[str]) -> bytes:
+    """The objects of these commits alone, as far as the clone has them."""
     options = ["--objects", "--no-object-names", "--no-walk", "--missing=print", "--stdin"]
     lines = history.git_bytes("rev-list", *options, stdin="\n".join(commits)).splitlines(True)
-    present = [line for line in lines if not line.startswith(b"?")]
-    return present, len(present) < len(lines)
+    return b"".join(line for line in lines if not line.startswith(b"?"))
 
 
 def _quoted(path: Path) -> str:

@@ -10,10 +10,12 @@ _ROLES: dict[Role, re.Pattern[str]] = {
         r"^\.(github|gitlab|circleci|ci|azure|buildkite)\b|^ci/|(^|/)(Jenkinsfile|tox\.ini)$"
         r"|(^|/)\.?(travis|appveyor|cirrus|azure-pipelines|pre-commit-config|readthedocs)\.\w+$"
     ),
-    # Lock files and bundles. Nobody writes them, and their history is very slow to read.
+    # Lock files, bundles and the output of code generators.
+    # Nobody writes them, and their history is very slow to read.
     "generated": re.compile(
         r"(\.lock(b|file)?|[.-]lock\.(json|ya?ml|hcl)|\.min\.(js|css)|\.(js|css)\.map)$"
         r"|(^|/)(go\.(work\.)?sum|npm-shrinkwrap\.json|Package\.resolved)$"
+        r"|(^|/)(__)?generated(__)?/|([._]generated|\.gen|\.pb(\.gw)?|_pb2(_grpc)?)\.\w+$|\.snap$"
     ),
     "test": re.compile(
         r"(^|/)(tests?|testing|unittests|specs?|__tests__|testdata|test[ _-]cases|e2e)/"

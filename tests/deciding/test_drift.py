@@ -1,12 +1,14 @@
 """Outliers and shifts among simulated reviews."""
 
 import random
+import re
 from dataclasses import replace
 
 import pytest
 
 from benchmarks.deciding.simulated import Reviewer
 from review_backtest.deciding.drift.detecting import find_drift, observe
+from sample_runs import save_run
 
 
 def history(change=lambda reviewer: reviewer, cases=30):
@@ -77,6 +79,16 @@ def test_a_changed_model_is_drift():
         for case in run.cases:
             case.trials[0].usage.model = "new" if run is runs[0] else "old"
     assert check(runs).alerts == ["the model changed from old to new"]
+
+
+def test_a_shift_in_a_version_that_was_reverted_is_no_alarm(site):
+    edited, *earlier = history(lambda reviewer: replace(reviewer, tokens=2))
+    edited.reviewer.version = "edited"
+    for day, run in enumerate([*earlier, edited], 1):
+        save_run(site.project, run.model_copy(update={"id": f"2026-01-0{day}-shop"}))
+    assert re.search(r"Unusual in some way: \d+ of 100 reviews", site.cli("drift", code=1).stdout)
+    save_run(site.project, earlier[-1].model_copy(update={"id": "2026-01-09-shop"}))
+    assert "edited, is no longer in use" in site.cli("drift").stdout
 
 
 def test_fallen_recall_is_drift_only_while_the_files_are_the_same():

@@ -86,6 +86,17 @@ def test_a_draft_goes_when_a_label_makes_its_miss_a_catch(shop):
     assert drafts(shop) == []
 
 
+@pytest.mark.parametrize("later", ["", "\n### Learning 9: Ours\n- **Check to add**: Look twice.\n"])
+def test_a_draft_comes_back_as_it_was_when_the_label_is_taken_back(shop, later):
+    shop.write({FILE: shop.read(FILE) + later})
+    before = shop.read(FILE)
+    for _ in range(2):
+        shop.cli("label", 1, 1, "--match", "same")
+        assert shop.read(FILE) != before
+        shop.cli("label", 1, 1, "--remove")
+        assert shop.read(FILE) == before
+
+
 def test_a_draft_stays_when_another_version_catches_the_bug(shop):
     shop.teach("ledger")
     assert shop.json("run")["summary"]["recall"] == 1 and drafts(shop) == [True]

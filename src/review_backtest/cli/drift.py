@@ -75,6 +75,8 @@ def _show(drift: Drift) -> None:
             )
         if len(outliers) > MOST_LISTED:
             say(f"... and {len(outliers) - MOST_LISTED} more in {name}, which --json lists.")
+    if unusual := drift.unusual_reviews:
+        say(f"Unusual in some way: {unusual} of {plural(drift.reviews, 'review')}.")
     for note in drift.notes:
         say(note)
     say("\n".join(f"Drift: {alert}." for alert in drift.alerts) or drift.conclusion)

@@ -1,7 +1,8 @@
 """`backtest plan`: what the suite can show, from its own hit rates and prices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from review_backtest.deciding.power import HitRates, Test, cases_needed, smallest_drop
@@ -10,7 +11,7 @@ from review_backtest.model.records import Run, Trial
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.estimates import judge_price
-from review_backtest.runs.metrics import mean, reviews_of
+from review_backtest.runs.metrics import mean
 from review_backtest.runs.rescoring import Rescorer
 from review_backtest.runs.saved import latest_run, past_runs
 from review_backtest.support.errors import BacktestError
@@ -70,12 +71,13 @@ class SuitePlan:
 def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan:
     """By every run of the reviewer's newest version. It makes no review and no model call."""
     who = latest_run(project, reviewer).reviewer
-    runs = [
+    runs = (
         run
         for run in past_runs(project, who.name)
         if run.reviewer.version == who.version and not run.only_missed
-    ]
-    if not (measured := _trials_by_case(runs)):
+    )
+    newest = next(runs, None)
+    if not (newest and (measured := _trials_by_case(chain([newest], runs)))):
         raise BacktestError(
             f"no run of the newest version of '{who.name}' has hit rates to plan from. "
             "Make one with `backtest run --trials 2`."
@@ -84,9 +86,9 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
     active = [x for x in read_cases(project.cases_file) if x.status == "active" and x.bug_commit]
     clean = sum(case.kind == "clean" for case in active)
     bugs = len(active) - clean or len(measured)
-    cost = mean(trial.usage.cost for run in runs for trial in reviews_of(run.cases))
-    judge = Rescorer(project).judge_of(runs[:1])
-    judging = judge_price(project, judge, runs[0].verified, cost) if judge else None
+    cost = mean(trial.usage.cost for trials in measured for trial in trials)
+    judge = Rescorer(project).judge_of([newest])
+    judging = judge_price(project, judge, newest.verified, cost) if judge else None
 
     def size(cases: int, trials: int) -> Size:
         reviews = 2 * (cases + clean) * trials
@@ -102,7 +104,7 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
         cases = cases_needed(rates, test, drop, trials)
         return size(cases, trials) if cases else None
 
-    trials = min(runs[0].trials, TRIALS[-1])
+    trials = min(newest.trials, TRIALS[-1])
     more_cases, more_trials = reach(2 * bugs, trials), reach(bugs, 2 * trials)
     return SuitePlan(
         reviewer=who.name,
@@ -135,12 +137,16 @@ def is_nearly_as_good(drop: int | None, other: int | None) -> bool:
     return drop is not None and (other is None or drop <= 1.1 * other)
 
 
-def _trials_by_case(runs: Sequence[Run]) -> list[list[Trial]]:
-    """Each review once, as the newest run scored it. An older scoring of a case is left out."""
+def _trials_by_case(runs: Iterable[Run]) -> list[list[Trial]]:
+    """Each review once, as the newest run scored it. An older scoring of a case is left out.
+
+    The findings are not kept, as those of hundreds of runs would fill the memory.
+    """
     scorings: dict[CaseId, str] = {}
     trials: dict[CaseId, dict[object, Trial]] = {}
     for case in (x for run in runs for x in run.cases if x.kind == "bug" and x.evaluated):
         if scorings.setdefault(case.id, case.scored_as) == case.scored_as:
             for trial in case.evaluated:
-                trials.setdefault(case.id, {}).setdefault((trial.review, trial.reviewed_at), trial)
+                bare = trial.model_copy(update={"findings": [], "dropped": []})
+                trials.setdefault(case.id, {}).setdefault((trial.review, trial.reviewed_at), bare)
     return [list(each.values()) for each in trials.values()]

@@ -17,6 +17,7 @@ from review_backtest.support.outline import fenced_lines, outline
 __all__ = ["Learning", "read_learnings", "save_learnings", "withdraw_drafts"]
 
 HEADER = "# Learnings\n\n"
+_WITHDRAWN = "withdrawn-drafts.md"  # in the cache
 _FIELDS = {
     "source": "source",
     "bug": "bug",
@@ -69,15 +70,55 @@ def save_learnings(project: Project, learnings: Sequence[Learning]) -> list[Lear
 
 
 def withdraw_drafts(project: Project, run: Run) -> list[Learning]:
-    """Remove, and return, the untouched drafts whose review this run finds to be a catch."""
+    """Remove, and return, the untouched drafts whose review this run finds to be a catch.
+
+    They are put aside, as the label that made it a catch may be taken back.
+    """
     path = project.learnings_file
     if not _disproved(read_learnings(path), run):
         return []
     with locked(path):
         saved = _read(path)
         wrong = _disproved([x.learning for x in saved], run)
-        _rewrite(path, {x.lines: "" for x in saved if x.learning in wrong})
+        texts = {x.lines: _text_at(path, x.lines) for x in saved if x.learning in wrong}
+        append_text(project.cache / _WITHDRAWN, "\n".join(texts.values()))
+        _rewrite(path, dict.fromkeys(texts, ""))
     return wrong
+
+
+def restore_drafts(project: Project, run: Run) -> None:
+    """Put back, each in its place, the withdrawn drafts whose review is no catch after all."""
+    path, aside = project.learnings_file, project.cache / _WITHDRAWN
+    if not (aside.exists() and path.exists()):
+        return
+    with locked(path):
+        withdrawn = _read(aside)
+        drafts = Ledger([x.learning for x in withdrawn])
+        due = [
+            draft
+            for case in run.cases
+            for draft in drafts.of_case(case)
+            if any(review_mark(trial) == draft.review for trial in sure_misses(case))
+        ]
+        texts = {x.lines: _text_at(aside, x.lines) for x in withdrawn if x.learning in due}
+        for draft in (x for x in withdrawn if x.lines in texts):
+            _put_back(path, draft.learning, texts[draft.lines])
+        _rewrite(aside, dict.fromkeys(texts, ""))
+
+
+def _put_back(path: Path, draft: Learning, text: str) -> None:
+    """Unless its case has a learning again, or its number was taken. The next run then decides."""
+    if any(is_same_key(draft, x) or x.number == draft.number for x in read_learnings(path)):
+        return
+    entries = read_entries(path, "Learning", _FIELDS)
+    if later := next((entry for entry in entries if entry.number > draft.number), None):
+        _rewrite(path, {range(later.line - 1, later.line - 1): f"{text}\n"})
+    else:
+        append_text(path, text, header=HEADER)
+
+
+def _text_at(path: Path, lines: range) -> str:
+    return "".join(f"{line}\n" for line in read_text(path).split("\n")[lines.start : lines.stop])
 
 
 def _disproved(learnings: Sequence[Learning], run: Run) -> list[Learning]:

@@ -9,7 +9,7 @@ from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Run, ScoredFinding
 from review_backtest.model.verdicts import Match
 from review_backtest.project.folders import Project
-from review_backtest.project.learningfile import withdraw_drafts
+from review_backtest.project.learningfile import restore_drafts, withdraw_drafts
 from review_backtest.runs.derive import derive
 from review_backtest.runs.saved import latest_run, past_runs
 from review_backtest.scoring.labels import Labels, finding_key, save_label
@@ -49,9 +49,10 @@ def with_labels(project: Project, run: Run) -> Run:
 
 
 def follow_labels(project: Project, run: Run) -> Run:
-    """The run as the labels now have it. A draft learning from a miss that was none goes away."""
+    """The run as the labels now have it. Its draft learnings go and come back with its misses."""
     now = with_labels(project, run)
     withdraw_drafts(project, now)
+    restore_drafts(project, now)
     return now
 
 

@@ -19,6 +19,8 @@ from review_backtest.support.files import read_text
 log = logging.getLogger(__name__)
 
 MAX_RECORD_BYTES = 500_000_000
+_HEAD_BYTES = 200_000
+_CASES = re.compile(rb',\s*"cases":\s*\[')
 _CREATED_AT = re.compile(rb'"created_at":\s*"([^"]+)"')
 
 
@@ -33,6 +35,17 @@ def read_run(path: Path) -> Run:
     if run.format > FORMAT:
         raise FileError(path, None, "written by a newer backtest. Upgrade to read it.")
     return run
+
+
+def read_head(path: Path) -> Run:
+    """A record without its cases. They come last and are nearly all of it, so they stay unread."""
+    with suppress(OSError, ValidationError), path.open("rb") as file:
+        start = file.read(_HEAD_BYTES)
+        if cases := _CASES.search(start):
+            head = Run.model_validate_json(start[: cases.start()] + b"}")
+            if head.format <= FORMAT:
+                return head
+    return read_run(path).model_copy(update={"cases": []})
 
 
 def newest_first(paths: Iterable[Path]) -> list[Path]:
@@ -59,12 +72,13 @@ def past_runs(project: Project, reviewer: str | None = None) -> Iterator[Run]:
     labels = Labels.read(project.labels_file)
     for path in record_paths(project):
         try:
+            if reviewer and read_head(path).reviewer.name != reviewer:
+                continue
             run = read_run(path)
         except FileError as error:
             log.warning("%s", error)
             continue
-        if reviewer in (None, run.reviewer.name):
-            yield derive(run, labels)
+        yield derive(run, labels)
 
 
 def find_run(project: Project, typed: str, start: Path) -> Run:

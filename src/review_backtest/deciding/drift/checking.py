@@ -1,12 +1,19 @@
 """`backtest drift`: check the saved reviews, and keep the result."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC
+from itertools import chain, islice
 
 from pydantic import ValidationError
 
-from review_backtest.deciding.drift.detecting import Drift, find_drift, newest_and_earlier, observe
+from review_backtest.deciding.drift.detecting import (
+    Drift,
+    Observed,
+    find_drift,
+    newest_and_earlier,
+    observe,
+)
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive
@@ -29,7 +36,8 @@ def check_drift(
     name, errors = newest.reviewer.name, newest.summary.errors
     if errors and not any(case.evaluated for case in newest.cases):
         raise IncompleteError(f"every trial of the newest run, {newest.id}, failed.")
-    drift = find_drift(name, observe(_scored_alike(project, name, window)), window, z_threshold)
+    drift = find_drift(name, _scored_alike(project, name, window), window, z_threshold)
+    drift = drift.in_view_of(newest.reviewer.version)
     if errors:
         drift.notes.append(f"{errors} of the trials of {newest.id} failed, and are left out.")
     stamp = f"{drift.ran_at.astimezone(UTC):%Y-%m-%dT%H%M%S.%f}"
@@ -39,20 +47,24 @@ def check_drift(
     return drift
 
 
-def _scored_alike(project: Project, reviewer: str, window: int) -> Iterator[Run]:
-    """Newest first. The runs that made the reviews in the window are scored by today's cases.
+def _scored_alike(project: Project, reviewer: str, window: int) -> list[Observed]:
+    """The newest reviews and the window before them, scored by today's cases.
 
     Labels are left out: earlier reviews have had time to get them, and fresh ones have not.
     """
-    runs, rescorer = list(past_runs(project, reviewer)), Rescorer(project)
-    makers = {review.run for part in newest_and_earlier(observe(runs), window) for review in part}
-    judge = rescorer.judge_of([run for run in runs if run.id in makers][:1])
-    for run in runs:
-        if run.id in makers:
-            makers.remove(run.id)
-            yield derive(rescorer.again(run, judge, keep_forward=True), Labels())
-        elif not makers:
-            yield run  # it only tells which reviews are older than the window
+    wanted = list(chain(*newest_and_earlier(observe(past_runs(project, reviewer)), window)))
+    keys, makers = {review.key for review in wanted}, {review.run for review in wanted}
+    runs = (run for run in past_runs(project, reviewer) if run.id in makers)
+    scored = observe(_scored_again(project, islice(runs, len(makers))))
+    return [review for review in scored if review.key in keys]
+
+
+def _scored_again(project: Project, runs: Iterable[Run]) -> Iterator[Run]:
+    """One at a time, and all by the judge of the first."""
+    rescorer, judge = Rescorer(project), None
+    for at, run in enumerate(runs):
+        judge = judge if at else rescorer.judge_of([run])
+        yield derive(rescorer.again(run, judge, keep_forward=True), Labels())
 
 
 def past_checks(project: Project, reviewer: str | None = None) -> Iterator[Drift]:

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from review_backtest.deciding.significance import hits_fell, rank_test
 from review_backtest.model.identity import CaseId
 from review_backtest.model.records import Run, Trial
-from review_backtest.project.templating import plural
+from review_backtest.project.templating import dollars, plural
 from review_backtest.runs.metrics import count_findings
 
 # Five two-sided tests and the one of recall: under 5% together.
@@ -75,6 +75,8 @@ class Drift(BaseModel):
     z_threshold: float
     reviewer: str
     newest_run: str | None  # the last that made reviews of its own
+    version: str = ""  # of the reviewer that made them
+    is_gone: bool = False  # the reviewer's newest run is of another version
     reviews: int
     compared_with: int | None = None  # how many earlier reviews
     total_anomalies: int  # each counted once, though both methods may flag it
@@ -86,15 +88,36 @@ class Drift(BaseModel):
     @property
     def conclusion(self) -> str:
         """For a check without alerts."""
+        if self.is_gone:
+            return (
+                f"The version that made the newest reviews, {self.version}, is no longer in use. "
+                "`backtest run --fresh` makes reviews of today's, which can then be checked."
+            )
         is_first = all(dimension.before is None for dimension in self.dimensions.values())
         return "Nothing was compared." if is_first else "No drift was found."
+
+    @property
+    def unusual_reviews(self) -> int:
+        """How many reviews are an outlier in any dimension."""
+        flagged = (d.anomalies_z + d.anomalies_iqr for d in self.dimensions.values())
+        return len({anomaly.review for anomaly in chain(*flagged)})
+
+    def in_view_of(self, version: str) -> "Drift":
+        """With the version that is now in use. A shift in one that is gone is no alarm."""
+        if self.version in ("", version):
+            return self
+        notes = [*self.notes, *(f"With that version, {alert}." for alert in self.alerts)]
+        return self.model_copy(
+            update={"is_gone": True, "drifted": False, "alerts": [], "notes": notes}
+        )
 
 
 @dataclass
 class Observed:
     """One stored review."""
 
-    trial: Trial
+    trial: Trial  # without its findings, as those of hundreds of runs would fill the memory
+    values: dict[str, float | None]  # by dimension
     case: int
     commit: str
     size: float
@@ -102,6 +125,10 @@ class Observed:
     run: str  # the first that had it
     # By case: what it was scored by, and whether it caught the bug. None if the judge has not said.
     hits: dict[CaseId, tuple[object, bool] | None] = field(default_factory=dict)
+
+    @property
+    def key(self) -> object:
+        return self.trial.review, self.trial.reviewed_at
 
 
 Known = list[tuple[Observed, float]]  # reviews, each with its value of one dimension
@@ -117,14 +144,15 @@ def observe(runs: Iterable[Run]) -> list[Observed]:
         scorer = run.scorer_version, run.judge and run.judge.name
         for case, trial in ((each, trial) for each in run.cases for trial in each.evaluated):
             new = Observed(
-                trial,
+                trial.model_copy(update={"findings": [], "dropped": []}),
+                {name: quantity.take(trial) for name, quantity in DIMENSIONS.items()},
                 case.number,
                 case.change.id,
                 case.diff_lines,
                 run.reviewer.version,
                 run.id,
             )
-            review = seen.setdefault((trial.review, trial.reviewed_at), new)
+            review = seen.setdefault(new.key, new)
             review.run, review.case = run.id, case.number
             if case.kind == "bug":
                 hit = (scorer, case.scored_as, case.description), trial.outcome == "detected"
@@ -170,6 +198,7 @@ def find_drift(
         z_threshold=z_threshold,
         reviewer=reviewer,
         newest_run=newest[0].run if newest else None,
+        version=newest[0].version if newest else "",
         reviews=len(reviews[:window]),
         compared_with=len(earlier),
         total_anomalies=sum(map(len, flagged)),
@@ -185,12 +214,11 @@ def amount(value: float | None, name: str = "") -> str:
     if value is None:
         return "-"
     number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-    return {"cost": f"${number}", "latency": f"{number} s"}.get(name, number)
+    return {"cost": dollars(value), "latency": f"{number} s"}.get(name, number)
 
 
 def _values(name: str, reviews: Iterable[Observed]) -> Known:
-    take = DIMENSIONS[name].take
-    return [(review, value) for review in reviews if (value := take(review.trial)) is not None]
+    return [(review, value) for review in reviews if (value := review.values[name]) is not None]
 
 
 def _expectation(name: str, known: Known) -> Callable[[float], float]:

@@ -91,3 +91,18 @@ def test_only_missed_goes_by_the_newest_outcome_of_each_case(two):
     two.json("run")
     two.json("run", "--case", 2)
     assert outcomes(two.json("run", "--only-missed")) == [(None, "missed")]
+
+
+def test_init_with_several_urls_lists_and_clones_each(tmp_path, site):
+    urls = []
+    for name in ("one/api", "two/api", "web"):
+        plant(Repo(tmp_path / name), "api.py")
+        urls.append((tmp_path / name).as_uri())
+    site.root = tmp_path / "suite"
+    site.root.mkdir()
+    for _ in range(2):
+        assert "to review api, api-2, web" in site.cli("init", *urls).stdout
+    paths = {"api": "workspace", "api-2": "repositories/api-2", "web": "repositories/web"}
+    assert site.project.config.repositories == paths
+    assert all((site.root / path / "api.py").exists() for path in paths.values())
+    assert "{more: ../more}" in site.cli("init", *urls, Repo(tmp_path / "more").root).stdout

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from review_backtest.project.casefile import FIELDS, Case, read_cases
 from review_backtest.project.entries import edit_entry, format_entry
+from review_backtest.project.merging import kept_whole
 from review_backtest.support.files import append_text, locked
 
 HEADER = "# Test cases\n\n"
@@ -57,7 +58,9 @@ def format_case(case: Case) -> str:
     }
     fields |= {name: value for name, value in optional.items() if value}
     entry = format_entry("Case", case.number, case.title, fields)
-    return entry.replace("**Pull request**: \\#", "**Pull request**: #")  # it starts no heading
+    entry = entry.replace("**Pull request**: \\#", "**Pull request**: #")  # it starts no heading
+    telling = "Description" if case.kind == "bug" and case.description else "Bug commit"
+    return kept_whole(entry, own=("### ", f"- **{telling}**"))
 
 
 def edit_case(path: Path, number: int, fields: Mapping[str, str | None]) -> None:

@@ -20,10 +20,12 @@ from review_backtest.deciding.suite_health import (
 )
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
+from review_backtest.project.renumbering import renumber_cases
 from review_backtest.reports.register import export_register
 from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.errors import EXIT_NO
 from review_backtest.support.files import shown
+from review_backtest.support.markdown import one_line
 
 if TYPE_CHECKING:
     from review_backtest.cases.mining.account import Account
@@ -41,8 +43,9 @@ Examples:
 @click.option(
     "--judge", is_flag=True, help="Have the judge propose a text for each weak description (paid)."
 )
+@click.option("--renumber", is_flag=True, help="After a merge: give each case its own number.")
 @json_option
-def command(register: str | None, judge: bool, as_json: bool) -> None:
+def command(register: str | None, judge: bool, renumber: bool, as_json: bool) -> None:
     """List the cases and check them.
 
     Exits 1 for an unknown or missing commit, a fix that does not descend from its bug, a
@@ -50,6 +53,8 @@ def command(register: str | None, judge: bool, as_json: bool) -> None:
     names the cases that have become too easy to keep.
     """
     project = current_project()
+    for moved in renumber_cases(project.cases_file) if renumber else ():
+        say(f"Case {moved.was} ({one_line(moved.title, 60)}) is now Case {moved.now}.", err=as_json)
     checked = check_suite(project)
     easy, weak = too_easy(project, checked), weak_descriptions(project, checked)
     model = needed_judge(project) if judge else None

@@ -10,12 +10,13 @@ from review_backtest.support.markdown import one_line
 
 
 @click.command("init")
-@click.argument("source", required=False, metavar="[URL|PATH]")
-def command(source: str | None) -> None:
+@click.argument("sources", nargs=-1, metavar="[URL|PATH]...")
+def command(sources: tuple[str, ...]) -> None:
     """Set up a project in this folder.
 
     A URL is cloned into workspace/. A PATH is read where it is. With neither, the project reviews
     workspace/, or else the repository that this folder is in. Existing files are left alone.
+    Several make one suite: the first has the reviewer, and the others go into repositories/.
 
     It looks for review workflows, skills, commands, plugins and instruction files, and lists the
     reviewers that it finds in a new backtest/config.yaml.
@@ -23,14 +24,19 @@ def command(source: str | None) -> None:
     \b
     Examples:
       backtest init https://github.com/pallets/click
-      backtest init ../shop
+      backtest init ../shop ../payments
     """
-    url = source if source and is_url(source) else None
     had_config = Project(start_folder()).config_file.exists()
-    path = typed_path(source) if source and not url else None
-    clone, discovery = init_project(start_folder(), url, path)
-    project = Project(start_folder())
-    say(f"Set up {shown(project.folder)}/ to review the repository at {shown(clone.root)}\n")
+    started = init_project(start_folder(), [x if is_url(x) else typed_path(x) for x in sources])
+    project, discovery = Project(start_folder()), started.discovery
+    reviewed = ", ".join(project.named_clones) or f"the repository at {shown(started.clone.root)}"
+    say(f"Set up {shown(project.folder)}/ to review {reviewed}\n")
+    if started.to_add:
+        say(f"Add to {shown(project.config_file)}, which is left as it is:\n  {started.to_add}\n")
+    if had_config and started.for_merges:
+        written = ", ".join(map(shown, started.for_merges))
+        say(f"Wrote {written}, so that teammates' work merges.")
+        say("From now on, new runs and reviews stay out of git.\n")
     say("Found:" if discovery.found else "Found no review workflow, skill, command or plugin.")
     for line in discovery.found:
         say(f"  {one_line(line)}")
@@ -38,7 +44,7 @@ def command(source: str | None) -> None:
         say(f"{shown(project.config_file)} was there, and is left as it is.")
     elif discovery.reviewers:
         say(f"Listed in {shown(project.config_file)}, where the first is the default.")
-    if discovery.reviewers and url:
+    if discovery.reviewers and any(map(is_url, sources)):
         say("A reviewer can run commands with your login. If it is not yours, read it first.")
     say("")
     steps = {}

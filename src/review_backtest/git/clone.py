@@ -54,12 +54,7 @@ class Clone:
     @property
     def name(self) -> str | None:
         """The reviewed project's name, fit for a file name, if the clone tells it."""
-        last = re.split(r"[/:\\]", (self.origin or "").removesuffix("/.git").rstrip("/"))[-1]
-        for name in (last, self.root.name):
-            name = re.sub(r"[^\w.-]+", "-", name.removesuffix(".git")).strip("-.")
-            if name not in ("", "workspace", "repo"):
-                return name
-        return None
+        return name_in(self.origin or "") or name_in(self.root.name)
 
     def ignored(self, paths: Iterable[Path]) -> set[Path]:
         """Those of these paths that git ignores."""
@@ -122,6 +117,13 @@ def _warn_if_overtaken(clone: Clone, guess: str, tip: str) -> None:
             guess,
             rival,
         )
+
+
+def name_in(address: str) -> str | None:
+    """The last part of a URL or a path, fit for a file name, unless it says nothing."""
+    last = re.split(r"[/:\\]", address.removesuffix("/.git").rstrip("/"))[-1]
+    name = re.sub(r"[^\w.-]+", "-", last.removesuffix(".git")).strip("-.")
+    return None if name in ("", "workspace", "repo") else name
 
 
 def clone_repository(url: str, folder: Path) -> None:

@@ -78,7 +78,10 @@ def read_cases(path: Path) -> list[Case]:
     cases: dict[int, Case] = {}
     for entry in read_entries(path, "Case", FIELDS) if path.exists() else []:
         if twin := cases.get(entry.number):
-            problem = f"Case {entry.number} is also on line {twin.line}. Give each its own number."
+            problem = (
+                f"Case {entry.number} is also on line {twin.line}. Give each its own number, "
+                "or run `backtest cases --renumber`."
+            )
             raise FileError(path, entry.line, problem)
         cases[entry.number] = Case(
             number=entry.number,

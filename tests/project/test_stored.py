@@ -36,7 +36,7 @@ def restore(site, stored):
 @pytest.mark.parametrize("stored", PROJECTS, ids=lambda path: path.name)
 def test_a_stored_project_opens_and_no_review_is_paid_for_again(site, stored):
     restore(site, stored)
-    for path in stored.glob("backtest/results/*.json"):
+    for path in sorted(stored.glob("backtest/results/*.json")):
         old = read_run(path)
         assert is_within(json.loads(path.read_text()), old.model_dump(mode="json"))
         assert load_snapshot(site.project, old.reviewer.name, old.reviewer.version)
@@ -44,7 +44,9 @@ def test_a_stored_project_opens_and_no_review_is_paid_for_again(site, stored):
     record = site.json("run")
     assert record["reviewer"]["version"] == old.reviewer.version
     assert all(trial["reused"] for case in record["cases"] for trial in case["trials"])
-    assert record["summary"]["labels"] == 1
+    findings = [f for case in record["cases"] for t in case["trials"] for f in t["findings"]]
+    labelled = [f for f in findings if "label" in (f["match_by"], f["forward_by"], f["truth_by"])]
+    assert len(labelled) == (stored / "backtest/labels.yaml").read_text().count("- bug:")
     learnings = (stored / "backtest/learnings.md").read_text()
     assert site.read("backtest/learnings.md").startswith(learnings)
     comparison = site.json("compare", old.id, record["id"])
@@ -71,6 +73,16 @@ def test_stored_gates_drift_checks_and_judges_verdicts_open(site):
     assert (judged["forward_by"], judged["forward_reason"]) == ("judge", "No commit speaks of it.")
     gate = site.json("gate", "--baseline", "2026-12-26-parcel", "--trials", 1)
     assert gate["verdict"] == "STABLE"
+
+
+def test_a_gates_sides_a_ranking_and_a_scripts_reviews_open(site):
+    restore(site, SAMPLES / "stored" / "format-1-a4a8918")
+    client = create_app(site.project).test_client()
+    for page in ("/", "/gate/2027-01-02-gate.html", "/ranking/2027-01-02-parcel-3.html"):
+        response = client.get(page, headers={"Host": "localhost"})
+        assert (response.status_code, "team" in response.text) == (200, True), page
+    record = site.json("run", "--reviewer", "script")
+    assert all(trial["reused"] for case in record["cases"] for trial in case["trials"])
 
 
 def test_a_stored_answer_of_the_judge_is_found_for_the_same_question(site):

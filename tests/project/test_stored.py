@@ -78,7 +78,8 @@ def test_stored_gates_drift_checks_and_judges_verdicts_open(site):
 def test_a_gates_sides_a_ranking_and_a_scripts_reviews_open(site):
     restore(site, SAMPLES / "stored" / "format-1-a4a8918")
     client = create_app(site.project).test_client()
-    for page in ("/", "/gate/2027-01-02-gate.html", "/ranking/2027-01-02-parcel-3.html"):
+    ranking = "/ranking?run=2027-01-02-parcel-3&run=2027-01-02-parcel-4"
+    for page in ("/", "/gate/2027-01-02-gate.html", ranking):
         response = client.get(page, headers={"Host": "localhost"})
         assert (response.status_code, "team" in response.text) == (200, True), page
     record = site.json("run", "--reviewer", "script")

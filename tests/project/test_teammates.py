@@ -1,14 +1,19 @@
 """Two people work on one project, and merge."""
 
+import os
 import random
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from helpers import write
+from helpers import BACKTEST, write
 from review_backtest.cases.writing import format_case
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.renumbering import renumber_cases
+from skilled import SkilledSite
 
 
 def random_case(rng, number):
@@ -52,3 +57,43 @@ def test_a_case_that_both_added_under_other_numbers_is_one(tmp_path):
     path.write_bytes(b"### Case 2: Cart\r\n### Case 3: Cart\r\n- **Bug commit**: abcdef1\r\n")
     renumber_cases(path)
     assert path.read_bytes() == b"### Case 3: Cart\r\n- **Bug commit**: abcdef1\r\n"
+
+
+MANUAL = (Path(__file__).parents[2] / "docs/teams.md").read_text()
+
+
+def shell(lines, folder, **env):
+    path = f"{Path(BACKTEST).parent}:{folder.parent / 'bin'}:{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, **env}
+    done = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", lines],
+        cwd=folder,
+        env=env,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def shown(start):
+    return re.search(rf"```\w+\n({start}.*?)```", MANUAL, re.S)[1]
+
+
+@pytest.mark.programs
+def test_a_teammate_takes_paid_reviews_as_the_manual_shows(tmp_path):
+    ours, theirs = (SkilledSite(tmp_path / name / "shop", cases=2) for name in ("ours", "theirs"))
+    ours.teach("ledger")
+    ours.json("run")
+    skipped = shutil.ignore_patterns("reviews", "results", ".git")
+    shutil.copytree(ours.root, theirs.root, ignore=skipped, dirs_exist_ok=True)
+    (shared := tmp_path / "shared").mkdir()
+    for site in (ours, theirs):
+        shell(shown("rsync"), site.root, SHARED_REVIEWS=str(shared))
+    assert all(case["trials"][0]["reused"] for case in theirs.json("run")["cases"])
+
+
+@pytest.mark.programs
+def test_actionlint_accepts_the_monthly_workflow(tmp_path):
+    write(tmp_path, {"monthly.yml": shown("name: Mine")})
+    assert shell("actionlint monthly.yml", tmp_path) == ""

@@ -10,7 +10,7 @@ from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
 from review_backtest.project.casefile import read_cases
 from review_backtest.reading.reader import read_reviews
-from review_backtest.scoring.quotes import is_quoted
+from review_backtest.support.quotes import is_quoted
 from review_backtest.support.words import terms
 
 CORPUS = Path(__file__).parents[1] / "corpus"

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.accuracy.agreement import match_rows, recall_rows, score_reviews
 from benchmarks.accuracy.corpus import CORPUS, Review
 from benchmarks.stats import kappa, with_interval
-from review_backtest.scoring.quotes import is_quoted
+from review_backtest.support.quotes import is_quoted
 from scored import LEAK, PATH, VAGUE, Shop, close_handle, finding
 
 

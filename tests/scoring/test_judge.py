@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from review_backtest.scoring.judge_choice import choose_judge, default_judge, open_judge
-from review_backtest.scoring.quotes import is_quoted
+from review_backtest.support.quotes import is_quoted
 from scored import (
     EMPTY,
     JUDGE,

@@ -16,8 +16,8 @@ from review_backtest.model.verdicts import Verdict
 from review_backtest.reading.entry import title_of
 from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.match.known_bug import KnownBug, Sources
-from review_backtest.scoring.quotes import is_quoted, letters
 from review_backtest.support.markdown import one_line, shorten
+from review_backtest.support.quotes import is_quoted, letters
 from review_backtest.support.words import coverage, terms
 
 if TYPE_CHECKING:

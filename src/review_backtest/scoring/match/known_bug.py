@@ -14,7 +14,7 @@ from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.scoring.match.defects import defects_in
-from review_backtest.scoring.quotes import is_quoted
+from review_backtest.support.quotes import is_quoted
 from review_backtest.support.words import Terms, terms, weights
 
 Sources = Callable[[str | None], list[str]]  # a file's lines after the change

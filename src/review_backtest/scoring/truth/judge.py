@@ -1,6 +1,7 @@
 """The judge checks claims against the code of one commit, and sees nothing that came after it."""
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.truth.evidence import code_for
 from review_backtest.support.files import digest
 from review_backtest.support.markdown import one_line, shorten
+from review_backtest.support.quotes import find_quote
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model
@@ -136,13 +138,13 @@ def _schema(count: int) -> type[BaseModel]:
 
 def _line_of(quote: str, source: str, near: int) -> int | None:
     """Where the quote begins, if the file has every line of it, whatever its spacing."""
-    quoted = ["".join(_LINE_NUMBER.sub("", line).split()) for line in quote.split("\n")]
-    quoted = [line for line in quoted if re.search(r"\w", line)]
-    lines = ["".join(line.split()) for line in source.split("\n")]
-    whole = "".join(lines)
-    if not quoted or not all(line in whole for line in quoted):
+    quoted = [_LINE_NUMBER.sub("", line) for line in quote.split("\n")]
+    found = [
+        [start for start, _ in find_quote(line, source, is_code=True)]
+        for line in quoted
+        if re.search(r"\w", line)
+    ]
+    if not found or not all(found):
         return None
-    first = quoted[0]
-    starts = [n for n, line in enumerate(lines, 1) if first in line]
-    starts = starts or [n for n, line in enumerate(lines, 1) if line and first.startswith(line)]
-    return min(starts, key=lambda number: abs(number - near), default=near or 1)
+    breaks = [each.start() for each in re.finditer("\n", source)]
+    return min((bisect(breaks, at) + 1 for at in found[0]), key=lambda line: abs(line - near))

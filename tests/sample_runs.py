@@ -120,11 +120,11 @@ def run_full_of_markup(outcome="detected", id="2026-01-02-shop"):
     )
     case.bug_diff += f"\n+code = 1  # {MARKUP}\n@@ -30,1 +31,1 @@ {MARKUP}\n {MARKUP}"
     trial = case.trials[0]
-    words = marked("text", "perspective", "match_reason", "forward_reason", "forward_subject")
+    words = marked("text", "perspective")
     trial.findings = [each.model_copy(update=words) for each in trial.findings]
     for each in trial.findings:
         for verdicts in (each.verdicts.match, each.verdicts.forward):
-            said = {"subject": words["forward_subject"], **marked("reason", "quote")}
+            said = {"subject": f"forward_subject:{MARKUP}", **marked("reason", "quote")}
             verdicts[:] = [verdict.model_copy(update=said) for verdict in verdicts]
     trial.findings[1].text += f" `{MARKUP}`\n```js\n{MARKUP}\n```"
     trial.dropped, trial.warnings, trial.review = trial.findings[:1], [MARKUP], MARKUP

@@ -18,6 +18,7 @@ from review_backtest.deciding.margin import MARGIN_ALPHA, within_margin
 from review_backtest.deciding.measures import show
 from review_backtest.deciding.significance import hits_fell, paired_interval, sign_flip
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.model.verdicts import Verdict
 from review_backtest.project.config import GateConfig
 from review_backtest.reports.decisions import gate_junit, gate_markdown, recall_change
 from review_backtest.runs.metrics import summarise
@@ -319,7 +320,7 @@ def verified(made, truth):
     for trial in (trial for case in made.cases for trial in case.trials):
         trial.verified = True
         for finding in trial.findings:
-            finding.truth = truth
+            finding.verdicts.truth = [Verdict(value=truth)] if truth else []
     return made
 
 
@@ -364,7 +365,7 @@ def test_missing_verdicts_count_only_if_they_could_change_the_result(base, new, 
 def test_a_missing_forward_verdict_can_hide_noise():
     base, new = run("+++"), unjudged(run("+++", noise=2), 1, "forward")
     for trial in new.cases[0].trials:
-        trial.findings[0].forward = "validated"
+        trial.findings[0].verdicts.forward = [Verdict(value="validated")]
     assert gate(base, new).verdict == "INCOMPLETE"
     assert gate(base, new, noise={"class": "informational"}).verdict == "STABLE"
 

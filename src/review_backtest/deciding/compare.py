@@ -99,7 +99,7 @@ def transition(before: CaseResult | None, after: CaseResult | None) -> Transitio
         return "new" if after else "removed"
     if not (is_whole(before) and is_whole(after)) or before.kind != after.kind:
         return "unevaluated"
-    return _TRANSITIONS.get((before.hit_rate, after.hit_rate), "flaky")
+    return _TRANSITIONS.get((before.catch_rate, after.catch_rate), "flaky")
 
 
 def is_provisional(pairs: Sequence[Pair]) -> bool:
@@ -118,7 +118,7 @@ def margin_of(pairs: Sequence[Pair], points: float, alpha: float = MARGIN_ALPHA)
 
 def _differences(pairs: Sequence[Pair]) -> list[Fraction]:
     """Each bug case's change in hit rate."""
-    bugs = (pair for pair in pairs if pair[1].kind == "bug")
+    bugs = (pair for pair in pairs if pair[1].counts_in_recall)
     return [Fraction(*tally(after)) - Fraction(*tally(before)) for before, after in bugs]
 
 
@@ -158,11 +158,11 @@ def _measured(name: str, olds: Sequence[CaseResult], news: Sequence[CaseResult])
 
 
 def case_changes(base: Run, new: Run) -> list[CaseChange]:
-    """A clean case has no bug to catch, so it is listed only if it could not be evaluated."""
+    """A case that does not count in recall is listed only if it could not be evaluated."""
     changes = []
     for before, after in pair_cases(base.cases, new.cases):
         case, move = after or before, transition(before, after)
-        if case and (case.kind == "bug" or move == "unevaluated"):
+        if case and (case.counts_in_recall or move == "unevaluated"):
             sides = [side.trials if side else [] for side in (before, after)]
             errors = (
                 f"{name}: {trial.error}"

@@ -21,7 +21,7 @@ class Measure:
     higher_is_better: bool = False
     per_case: bool = False  # else per review, which two cases can share
     is_p95: bool = False
-    only_on: Literal["bug", "clean"] | None = None  # the kind of case, if one alone has it
+    applies_to: Callable[[CaseResult], bool] = lambda _: True
     # The noise band: a change within both of these is too small to matter.
     band_share: float = 0.0
     band_amount: float = 0.0
@@ -30,6 +30,7 @@ class Measure:
         return {
             (index if self.per_case else case.change.id, trial.number): part
             for index, case in enumerate(cases)
+            if self.applies_to(case)
             for trial in case.evaluated
             if (part := self.take(trial))
         }
@@ -79,7 +80,7 @@ MEASURES = {
         _share("detected", "partial", "missed"),
         higher_is_better=True,
         per_case=True,
-        only_on="bug",
+        applies_to=lambda case: case.counts_in_recall,
     ),
     "validation_rate": Measure("share", _validated, higher_is_better=True, band_amount=0.1),
     "findings_per_review": Measure(
@@ -88,7 +89,10 @@ MEASURES = {
     "noise": Measure("count", _noise, band_share=0.25, band_amount=0.75),
     "wrong": Measure("count", _wrong, band_share=0.25, band_amount=0.25),
     "false_alarms": Measure(
-        "share", _share("false_alarm", "quiet"), only_on="clean", band_amount=0.1
+        "share",
+        _share("false_alarm", "quiet"),
+        applies_to=lambda case: case.kind == "clean",
+        band_amount=0.1,
     ),
     "cost": Measure("dollars", lambda trial: _known(trial.usage.cost), band_share=0.25),
     # Stored reviews were timed on another day, and perhaps on another machine.

@@ -85,7 +85,7 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
     rates = HitRates.of([(sum(t.outcome == "detected" for t in x), len(x)) for x in measured])
     active = [x for x in read_cases(project.cases_file) if x.status == "active" and x.bug_commit]
     clean = sum(case.kind == "clean" for case in active)
-    bugs = len(active) - clean or len(measured)
+    bugs = sum(x.kind == "bug" and x.severity != "minor" for x in active) or len(measured)
     cost = mean(trial.usage.cost for trials in measured for trial in trials)
     judge = Rescorer(project).judge_of([newest])
     judging = judge_price(project, judge, newest.verified, cost) if judge else None
@@ -144,7 +144,7 @@ def _trials_by_case(runs: Iterable[Run]) -> list[list[Trial]]:
     """
     scorings: dict[CaseId, str] = {}
     trials: dict[CaseId, dict[object, Trial]] = {}
-    for case in (x for run in runs for x in run.cases if x.kind == "bug" and x.evaluated):
+    for case in (x for run in runs for x in run.cases if x.hit_rate is not None):
         if scorings.setdefault(case.id, case.scored_as) == case.scored_as:
             for trial in case.evaluated:
                 bare = trial.model_copy(update={"findings": [], "dropped": []})

@@ -4,22 +4,17 @@ Released records must open in every later release, so a new field needs a defaul
 meaning needs a new `FORMAT` and a migration.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, computed_field, model_validator
 
+from review_backtest.model.flat_keys import WithVerdicts
 from review_backtest.model.identity import CaseId, Change
-from review_backtest.model.verdicts import (
-    Decider,
-    Forward,
-    Match,
-    Question,
-    Truth,
-    Verdict,
-    Verdicts,
-)
+from review_backtest.model.verdicts import Decider, Question
+from review_backtest.support.files import digest
 from review_backtest.support.usage import Usage
 
 FORMAT = 1
@@ -66,78 +61,22 @@ class Finding(BaseModel):
         """Important or above. A finding with no severity is not held to the floor."""
         return self.severity != "minor"
 
+    def is_rated_enough_for(self, bug: Severity | None) -> bool:
+        """Any rating catches a minor bug."""
+        return self.is_serious or bug == "minor"
 
-class ScoredFinding(Finding):
-    """A finding with its verdicts. `derive` sets the flat fields, from those that count."""
+    @property
+    def key(self) -> str:
+        """A hash of its place and its words, whatever the layout and markup around them."""
+        return digest(self.path, self.line, re.findall(r"[^\W_]+", self.text.casefold()))
 
-    verdicts: Verdicts = Field(default_factory=Verdicts)
+
+class ScoredFinding(WithVerdicts, Finding):
+    """A finding with its verdicts."""
+
     # Its keys as the offline reader split the review, under which older labels know it.
     aliases: list[str] = []
     subagents: list[str] = []  # those whose reports in the transcript hold it
-
-    match: Match = "other"
-    unsure: bool = False
-    match_score: float = 0.0  # from 0 to 1
-    match_reason: str = ""
-    match_by: Decider = "scorer"
-    match_quote: str = ""
-    # The other case on the same commit whose bug this names. It is then no additional finding.
-    other_case: int | None = None
-
-    forward: Forward | None = None
-    forward_commit: str | None = None
-    forward_subject: str | None = None
-    forward_candidates: list[str] = []
-    forward_unsure: bool = False
-    forward_reason: str = ""
-    forward_by: Decider = "scorer"
-    # How often the offline scorer validates this place when given other cases' text instead.
-    forward_chance: float | None = None
-
-    # What was decided before a person's label replaced it.
-    match_before_label: Match | None = None
-    forward_before_label: Forward | None = None
-
-    truth: Truth | None = None  # None while it is not checked against the code
-    truth_reason: str = ""
-    truth_quote: str = ""
-    truth_by: Decider | None = None
-
-    @model_validator(mode="after")
-    def _verdicts_of_an_older_record(self) -> Self:
-        """It has the flat fields alone. Under a label, only the earlier value is known."""
-        if "verdicts" in self.model_fields_set:
-            return self
-        self.verdicts = found = Verdicts()
-        if self.match_by == "label":
-            found.match.append(Verdict(value=self.match_before_label or "other", unsure=True))
-        elif not self.model_fields_set.isdisjoint({"match", "unsure"}):
-            found.match.append(
-                Verdict(
-                    value=self.match,
-                    by=self.match_by,
-                    unsure=self.unsure,
-                    reason=self.match_reason,
-                    score=self.match_score,
-                )
-            )
-        if self.other_case is not None:
-            found.siblings[self.other_case] = [Verdict(value="same")]
-        if self.forward:
-            is_own = self.forward_by != "label"
-            found.forward.append(
-                Verdict(
-                    value=self.forward if is_own else self.forward_before_label or "unvalidated",
-                    by=self.forward_by if is_own else "scorer",
-                    unsure=self.forward_unsure or not is_own,
-                    reason=self.forward_reason if is_own else "",
-                    commit=self.forward_commit,
-                    subject=self.forward_subject,
-                    candidates=tuple(self.forward_candidates),
-                    chance=self.forward_chance,
-                )
-            )
-        return self
 
     @property
     def is_additional(self) -> bool:
@@ -169,6 +108,8 @@ class Trial(BaseModel):
     isolation: str | None = None
     subagents: dict[str, Usage] = {}  # what each took, as far as the transcript tells
     verified: bool = False  # its other findings were to be checked against the code
+    judged: bool = False  # a judge was to decide its matches, and its forward verdicts with defects
+    defects_found: int | None = None  # known bugs caught, and other defects that were later fixed
 
     def is_verified_defect(self, finding: ScoredFinding) -> bool:
         """Such a finding is neither noise nor a false alarm."""
@@ -181,6 +122,7 @@ class Sibling(BaseModel):
     number: int
     id: CaseId
     description: str = ""
+    severity: Severity | None = None
 
 
 class CaseResult(BaseModel):
@@ -236,7 +178,17 @@ class CaseResult(BaseModel):
         return [trial for trial in self.trials if trial.outcome != "error"]
 
     @property
+    def counts_in_recall(self) -> bool:
+        """A minor bug is counted on a line of its own, and decides nothing about recall."""
+        return self.kind == "bug" and self.severity != "minor"
+
+    @property
     def hit_rate(self) -> float | None:
+        """Its part in recall. None if it has none."""
+        return self.catch_rate if self.counts_in_recall else None
+
+    @property
+    def catch_rate(self) -> float | None:
         """The share of evaluated trials that detected the bug. None if there is no such thing."""
         if self.kind == "clean" or not (trials := self.evaluated):
             return None
@@ -247,7 +199,7 @@ def link_siblings(cases: Iterable[CaseResult], among: Iterable[CaseResult]) -> N
     """Give each of `cases` that lists no siblings the others of `among` on its change."""
     on_change: dict[str, list[Sibling]] = {}
     for case in among:
-        sibling = Sibling(number=case.number, id=case.id, description=case.description)
+        sibling = Sibling.model_validate(case, from_attributes=True)
         on_change.setdefault(case.change.id, []).append(sibling)
     for case in cases:
         others = [x for x in on_change.get(case.change.id, []) if x.number != case.number]
@@ -276,7 +228,7 @@ class Audit(BaseModel):
 class Summary(BaseModel):
     """A run's figures. Outcomes are counted in trials."""
 
-    cases: int = 0  # bug cases, also those that ended in an error
+    cases: int = 0  # those that count in recall, even if they ended in an error
     detected: int = 0
     partial: int = 0
     missed: int = 0
@@ -294,6 +246,11 @@ class Summary(BaseModel):
     flaky_cases: list[int] = []
     seen: Recall | None = None
     unseen: Recall | None = None
+    by_repository: list[Recall] = []  # empty unless the cases are from several
+    by_size: list[Recall] = []  # of the change, from small to large
+    minor_cases: int = 0  # those of a minor bug, which are in none of the figures above but errors
+    minor: Recall | None = None  # how often those were named, at any rating
+    defects_found: float | None = None  # the mean for a review of a bug case
 
     findings_per_review: float | None = None
     additional_findings: int = 0

@@ -64,7 +64,7 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
         for name, truth in (("defects", "defect"), ("nits", "nit"), ("wrong", "wrong"))
     }
     evidence = None if trial.evidence is None else trial.findings[trial.evidence]
-    is_scored = is_evaluated and case.kind == "bug"
+    is_scored = is_evaluated and case.counts_in_recall
     return {
         **_place(run, case, trial),
         "detected": int(trial.outcome == "detected") if is_scored else None,
@@ -83,6 +83,9 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
         "fix_commit": case.fix_commit,
         "reviewed_at": trial.reviewed_at.isoformat() if trial.reviewed_at else None,
         "review": trial.review,
+        "repository": case.repository,
+        "bug_severity": case.severity,
+        "defects_found": trial.defects_found,
     }
 
 

@@ -44,6 +44,10 @@ class Verdicts(BaseModel):
     # Whether it reports the bug of another case on the same change, by that case's number.
     siblings: dict[int, list[Verdict]] = {}
 
+    @property
+    def siblings_named(self) -> list[int]:
+        return [n for n, given in self.siblings.items() if given and given[-1].value == "same"]
+
     def on(self, question: Question) -> list[Verdict]:
         return {"match": self.match, "forward": self.forward, "truth": self.truth}[question]
 

@@ -20,9 +20,9 @@ def derive(run: Run, labels: Labels) -> Run:
     for case in run.cases:
         apply_labels(case, labels)
         settle(case)
-        is_missed = case.hit_rate not in (None, 1)
+        is_missed = case.catch_rate not in (None, 1)
         case.root_cause = root_cause(case, run.reviewer.perspectives) if is_missed else None
-    run.summary = summarise(run.cases)
+    run.summary = summarise(run.cases, run.target)
     if run.only_missed:
         run.summary.recall_band, run.summary.band_is_certain = None, False
     run.hot_spots = hot_spots(run.cases, run.folder_commits)

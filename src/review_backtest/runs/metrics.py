@@ -23,6 +23,12 @@ from review_backtest.model.verdicts import Decider, Question, Verdict
 _Z = NormalDist().inv_cdf(0.975)
 RECALL_BANDS = (0.4, 0.7, ("needs rework", "usable, needs refinement", "good for deployment"))
 VALIDATION_BANDS = (0.2, 0.5, ("may be too noisy", "good, some noise", "excellent"))
+SIZES = {
+    "up to 100 lines": 100,
+    "101 to 500 lines": 500,
+    "501 to 1,500 lines": 1500,
+    "over 1,500 lines": math.inf,
+}
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -50,7 +56,11 @@ def band(value: float, bands: tuple[float, float, tuple[str, str, str]]) -> str:
 
 
 def recall_of(cases: Iterable[CaseResult], name: str = "") -> Recall:
-    rates = [rate for case in cases if (rate := case.hit_rate) is not None]
+    return _share_caught((case.hit_rate for case in cases), name)
+
+
+def _share_caught(of_each_case: Iterable[float | None], name: str) -> Recall:
+    rates = [rate for rate in of_each_case if rate is not None]
     recall = mean(rates)
     interval = None if recall is None else wilson(recall, len(rates))
     return Recall(name=name, cases=len(rates), recall=recall, interval=interval)
@@ -65,6 +75,22 @@ def by_perspective(cases: Sequence[CaseResult]) -> list[Recall]:
                 groups.setdefault(name, []).append(case)
     recalls = (recall_of(members, name) for name, members in groups.items())
     return sorted(recalls, key=lambda group: (-group.cases, group.name))
+
+
+def by_repository(cases: Sequence[CaseResult], own_name: str) -> list[Recall]:
+    names = sorted({case.repository for case in cases}, key=lambda name: name or "")
+    recalls = [
+        recall_of((case for case in cases if case.repository == name), name or own_name)
+        for name in names
+    ]
+    return recalls if len(recalls) > 1 else []
+
+
+def by_size(cases: Sequence[CaseResult]) -> list[Recall]:
+    groups: dict[str, list[CaseResult]] = {name: [] for name in SIZES}
+    for case in cases:
+        groups[next(name for name, most in SIZES.items() if case.diff_lines <= most)].append(case)
+    return [recall_of(members, name) for name, members in groups.items() if members]
 
 
 def reviews_of(cases: Iterable[CaseResult]) -> list[Trial]:
@@ -95,20 +121,31 @@ def false_alarm_rate(case: CaseResult) -> float | None:
     return mean(trial.outcome == "false_alarm" for trial in case.evaluated)
 
 
-def summarise(cases: Sequence[CaseResult]) -> Summary:
-    bugs = [case for case in cases if case.kind == "bug"]
-    outcomes = Counter(trial.outcome for case in cases for trial in case.trials)
+def mean_defects_found(cases: Iterable[CaseResult]) -> float | None:
+    """None if a review lacks its count: a judge fails more often on those that found more."""
+    counts = [trial.defects_found for trial in reviews_of(x for x in cases if x.kind == "bug")]
+    return None if None in counts else mean(counts)
+
+
+def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
+    """`target` is the name of the project's own repository."""
+    bugs = [case for case in cases if case.counts_in_recall]
+    minor = [case for case in cases if case.kind == "bug" and not case.counts_in_recall]
+    outcomes = Counter(trial.outcome for case in bugs for trial in case.trials)
     summary = Summary(
         cases=len(bugs),
         detected=outcomes["detected"],
         partial=outcomes["partial"],
         missed=outcomes["missed"],
-        errors=outcomes["error"],
-        clean_cases=len(cases) - len(bugs),
+        errors=sum(trial.outcome == "error" for case in cases for trial in case.trials),
+        minor_cases=len(minor),
+        minor=_share_caught((case.catch_rate for case in minor), "minor") if minor else None,
+        defects_found=mean_defects_found(cases),
+        clean_cases=sum(case.kind == "clean" for case in cases),
         false_alarm_rate=mean(map(false_alarm_rate, cases)),
     )
     summary.unchecked = count_unchecked(reviews_of(cases))
-    _add_recall(summary, [case for case in bugs if case.evaluated])
+    _add_recall(summary, [case for case in bugs if case.evaluated], target)
     reviews = reviews_of(cases)
     _add_precision(summary, reviews)
     _add_usage(summary, reviews)
@@ -116,12 +153,13 @@ def summarise(cases: Sequence[CaseResult]) -> Summary:
     return summary
 
 
-def _add_recall(summary: Summary, cases: Sequence[CaseResult]) -> None:
+def _add_recall(summary: Summary, cases: Sequence[CaseResult], target: str) -> None:
     if not cases:
         return
     banded = overall = recall_of(cases)
     summary.evaluated_cases = overall.cases
     summary.recall, summary.recall_interval = overall.recall, overall.interval
+    summary.by_repository, summary.by_size = by_repository(cases, target), by_size(cases)
     summary.unsure = sum(trial.unsure for case in cases for trial in case.evaluated)
     summary.recall_range = (
         fmean(fmean(t.outcome == "detected" and not t.unsure for t in c.evaluated) for c in cases),

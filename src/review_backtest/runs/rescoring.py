@@ -116,6 +116,7 @@ class Rescorer:
         stale = {}
         for at, case in enumerate(run.cases):
             facts = wanted.get(id(case), case)
+            case.severity, case.siblings = facts.severity, facts.siblings
             is_unjudged = any(trial.unjudged for trial in case.trials)
             if is_behind or is_unjudged or case.scored_as != assessor.scorer.stamp(facts):
                 stale[at] = facts.model_copy(update=case.model_dump(include=_KEPT_FROM_THE_RECORD))
@@ -224,7 +225,9 @@ def _rematched(
             if earlier := followed.get(finding_key(finding)):
                 finding.verdicts = earlier.model_copy(deep=True)
         unfollowed = {trial.number for trial in old.trials if "forward" in trial.unjudged}
+        judged = {trial.number for trial in old.trials if trial.judged}
         for trial in case.trials:
+            trial.judged = trial.number in judged
             if trial.number in unfollowed and "forward" not in trial.unjudged:
                 trial.unjudged.append("forward")
         cases.append(assessor.scorer.score(case, texts, keep_forward=True))
@@ -254,5 +257,6 @@ def _level(runs: Sequence[Run]) -> list[int]:
                     verdicts = finding.verdicts.on(question)
                     if len(offline := without(verdicts, "judge")) < len(verdicts):
                         verdicts[:] = offline
+                        trial.judged &= question == "truth"
                         levelled.append(cases[-1].number)
     return sorted(set(levelled))

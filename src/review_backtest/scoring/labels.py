@@ -14,7 +14,7 @@ from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Si
 from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict
 from review_backtest.reading.repeats import concerns
 from review_backtest.support.errors import BacktestError
-from review_backtest.support.files import append_text, digest, locked, read_text, write_atomic
+from review_backtest.support.files import append_text, locked, read_text, write_atomic
 from review_backtest.support.yamlfile import Settings, YamlFile
 
 _HEADER = """\
@@ -92,8 +92,7 @@ def _contradiction(
 
 
 def finding_key(finding: Finding) -> str:
-    """Its place and its words, whatever the layout and markup around them."""
-    return digest(finding.path, finding.line, re.findall(r"[^\W_]+", finding.text.casefold()))
+    return finding.key
 
 
 class Labels:

@@ -1,6 +1,7 @@
 """From the verdicts on a review's findings to the outcome of its trial."""
 
-from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Severity, Trial
+from review_backtest.scoring.defects_found import count_defects
 
 
 def settle(case: CaseResult) -> None:
@@ -12,7 +13,8 @@ def settle(case: CaseResult) -> None:
         elif case.kind == "clean":
             _settle_clean(trial)
         else:
-            _settle_bug(trial)
+            _settle_bug(trial, case.severity)
+        trial.defects_found = count_defects(case, trial)
 
 
 def _settle_clean(trial: Trial) -> None:
@@ -27,12 +29,12 @@ def _settle_clean(trial: Trial) -> None:
     trial.notes = "A serious finding on a change with no known bug." if serious else ""
 
 
-def _settle_bug(trial: Trial) -> None:
+def _settle_bug(trial: Trial, severity: Severity | None) -> None:
     findings = trial.findings
     near = [index for index, finding in enumerate(findings) if finding.match != "other"]
-    trial.evidence = max(near, key=lambda index: _strength(findings[index]), default=None)
+    trial.evidence = max(near, key=lambda at: _strength(findings[at], severity), default=None)
     best = None if trial.evidence is None else findings[trial.evidence]
-    if best and _detects(best):
+    if best and _detects(best, severity):
         trial.outcome, trial.notes = "detected", ""
         trial.provisional = best.match_by == "scorer"
         trial.unsure = best.unsure or (trial.reading_in_doubt and trial.provisional)
@@ -40,7 +42,7 @@ def _settle_bug(trial: Trial) -> None:
     # A judge that saw the whole text has made up for whatever the reader lost.
     is_judged = any(v.by == "judge" for finding in findings for v in finding.verdicts.match)
     is_misread = trial.reading_in_doubt and not is_judged
-    is_open = any(finding.unsure and finding.is_serious for finding in findings)
+    is_open = any(f.unsure and f.is_rated_enough_for(severity) for f in findings)
     trial.unsure = is_open or is_misread
     trial.provisional = (
         is_misread
@@ -59,15 +61,15 @@ def _settle_bug(trial: Trial) -> None:
     trial.notes = " ".join(notes)
 
 
-def _detects(finding: ScoredFinding) -> bool:
-    return finding.match == "same" and finding.is_serious
+def _detects(finding: ScoredFinding, severity: Severity | None) -> bool:
+    return finding.match == "same" and finding.is_rated_enough_for(severity)
 
 
-def _strength(finding: ScoredFinding) -> tuple[float, ...]:
+def _strength(finding: ScoredFinding, severity: Severity | None) -> tuple[float, ...]:
     same = finding.match == "same"
     original = finding.duplicate_of is None
     settled, sure = same and finding.match_by != "scorer", same and not finding.unsure
-    return _detects(finding), same, settled, sure, original, finding.match_score
+    return _detects(finding, severity), same, settled, sure, original, finding.match_score
 
 
 def _why_not(trial: Trial, best: ScoredFinding | None) -> str:

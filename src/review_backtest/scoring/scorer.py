@@ -51,7 +51,8 @@ class Scorer:
 
     def stamp(self, case: CaseResult) -> str:
         """Two results with one stamp were scored by the same case, rules and judge."""
-        facts = repr(case.id), case.description, [x.model_dump() for x in case.siblings]
+        siblings = [x.model_dump(exclude={"severity"}) for x in case.siblings]
+        facts = repr(case.id), case.description, siblings
         return digest(SCORER_VERSION, case.kind, facts, self.judge and self.judge.identity)
 
     def score(
@@ -76,6 +77,7 @@ class Scorer:
             matcher = Matcher(history, self.judge, scored)
             for trial in trials:
                 trial.unjudged = [x for x in trial.unjudged if self.judge and x in not_asked_here]
+                trial.judged = bool(self.judge) and (trial.judged or not keep_forward)
                 for finding in (*trial.findings, *trial.dropped):
                     finding.verdicts = Verdicts(forward=finding.verdicts.forward * keep_forward)
                 if case.kind == "bug":
@@ -104,7 +106,7 @@ class Scorer:
                 first = group[0]
                 if first.verdicts.forward:
                     continue
-                lookup, is_extra = validator.lookup(first, first.text), not _is_known_bug(first)
+                lookup, is_extra = validator.lookup(first, first.text), not first.is_known_bug
                 texts = others.pick(case, first) if others and is_extra else []
                 swapped = [validator.lookup(first, text).validated for text in texts]
                 _add(group, lookup.verdict(sum(swapped) / len(swapped) if swapped else None))
@@ -135,7 +137,7 @@ def _judge(
 def _verify(verifier: Verifier, case: CaseResult, trial: Trial) -> bool:
     """Add the judge's truth verdicts on the other findings, and say whether it answered."""
     groups = [[trial.findings[at] for at in group] for group in concerns(trial.findings)]
-    groups = [group for group in groups if not _is_known_bug(group[0])]
+    groups = [group for group in groups if not group[0].is_known_bug]
     for start in range(0, len(groups), CLAIMS_PER_CALL):
         batch = groups[start : start + CLAIMS_PER_CALL]
         claims = [group[0] for group in batch]
@@ -153,8 +155,3 @@ def _verify(verifier: Verifier, case: CaseResult, trial: Trial) -> bool:
 def _add(group: Sequence[ScoredFinding], forward: Verdict) -> None:
     for finding in group:
         finding.verdicts.forward.append(forward)
-
-
-def _is_known_bug(finding: ScoredFinding) -> bool:
-    found = finding.verdicts
-    return any(x and x[-1].value == "same" for x in (found.match, *found.siblings.values()))

@@ -164,7 +164,7 @@ def check_measure(
         change = _Shift(measure, before, after, new if old is None else old, new)
         if rule.name == "recall":
             cases = [
-                (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.kind == "bug"
+                (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.counts_in_recall
             ]
             alpha = recall_alpha if rule.tests_drop else 1
             change.test(hits_fell(cases), alpha, "one-sided paired test of the trials")

@@ -150,8 +150,8 @@ class Sample:
         return bool(rule.name != "wrong" or self.new.verified or is_asked_for)
 
     def _scope(self, metric: str) -> list[Pair]:
-        kind = MEASURES[metric].only_on if metric in MEASURES else "bug"
-        return [pair for pair in self.pairs if kind in (None, pair[1].kind)]
+        measure = MEASURES.get(metric, MEASURES["recall"])
+        return [pair for pair in self.pairs if measure.applies_to(pair[1])]
 
     def suspects(self) -> list[Pair]:
         """The cases that look lost, and lack the trials to confirm it."""

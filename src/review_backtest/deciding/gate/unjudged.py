@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from review_backtest.deciding.compare import Pair
 from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+from review_backtest.model.verdicts import Question, Verdict
 
 Side = Literal["baseline", "candidate"]
 
@@ -25,7 +26,7 @@ def doubts_for(pairs: Sequence[Pair], *, passing: bool) -> Iterator[Doubt]:
 
     A doubt that both sides share tells nothing of a change: they said the same, or both missed.
     """
-    for old, new in (pair for pair in pairs if pair[1].kind == "bug"):
+    for old, new in (pair for pair in pairs if pair[1].counts_in_recall):
         for side, own, other in zip(get_args(Side), (old, new), (new, old), strict=True):
             shared = {_doubted(trial) for trial in other.trials if trial.unsure}
             catch_is_in_doubt = passing == (side == "candidate")
@@ -83,15 +84,19 @@ def _lean(case: CaseResult, trial: Trial, kindly: bool) -> Trial:
     for finding in (finding for finding in trial.findings if finding.is_additional):
         if "forward" in trial.unjudged and finding.forward_by == "scorer":
             is_validated = kindly and finding.forward_candidates
-            finding.forward = "validated" if is_validated else "unvalidated"
+            _suppose(finding, "forward", "validated" if is_validated else "unvalidated")
         if "truth" in trial.unjudged and finding.truth is None:
-            finding.truth = "defect" if kindly else "wrong"
+            _suppose(finding, "truth", "defect" if kindly else "wrong")
     if "reading" in trial.unjudged:
         (_drop_the_extras if kindly else _add_a_lost_finding)(trial)
     if case.kind == "clean":
         is_alarm = any(f.is_serious and not trial.is_verified_defect(f) for f in trial.findings)
         trial.outcome = "false_alarm" if is_alarm else "quiet"
     return trial
+
+
+def _suppose(finding: ScoredFinding, question: Question, value: str) -> None:
+    finding.verdicts.on(question).append(Verdict(value=value))
 
 
 def _drop_the_extras(trial: Trial) -> None:
@@ -103,7 +108,9 @@ def _drop_the_extras(trial: Trial) -> None:
 
 def _add_a_lost_finding(trial: Trial) -> None:
     """It is serious and false. Recall is apart: the judge looks for the bug in the whole text."""
-    trial.findings.append(ScoredFinding(text="", forward="unvalidated", truth="wrong"))
+    trial.findings.append(lost := ScoredFinding(text=""))
+    _suppose(lost, "forward", "unvalidated")
+    _suppose(lost, "truth", "wrong")
 
 
 def _estimated(trial: Trial) -> list[ScoredFinding]:
@@ -116,11 +123,12 @@ def _grant_the_bug(trial: Trial) -> None:
     if trial.outcome != "detected" and (serious or trial.reading_in_doubt or not trial.findings):
         trial.outcome = "detected"
         for finding in sorted(serious, key=lambda finding: finding.forward == "validated")[:1]:
-            finding.match, finding.forward = "same", None
+            _suppose(finding, "match", "same")
 
 
 def _deny_the_bug(trial: Trial) -> None:
     trial.outcome = "missed"
     for finding in _estimated(trial):
         if finding.match == "same":
-            finding.match, finding.forward = "other", "unvalidated"
+            _suppose(finding, "match", "other")
+            _suppose(finding, "forward", "unvalidated")

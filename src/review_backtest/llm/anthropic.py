@@ -6,10 +6,9 @@ from typing import Any
 
 import anthropic
 
-from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, priced, unfinished
+from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, unfinished
+from review_backtest.llm.prices import DEFAULT_MODELS, priced
 from review_backtest.project.config import ModelConfig
-
-DEFAULT_MODEL = "claude-sonnet-5-6"
 
 
 class Client:
@@ -33,7 +32,7 @@ class Client:
                 max_retries=RETRIES,
             ) as client:
                 message = client.messages.create(
-                    model=config.model or DEFAULT_MODEL,
+                    model=config.model or DEFAULT_MODELS[config.kind],
                     max_tokens=config.max_tokens,
                     system=prompt.instructions,
                     messages=[{"role": "user", "content": prompt.material}],

@@ -23,6 +23,11 @@ def can_read_a_tree(config: ModelConfig) -> bool:
     return config.kind in ("claude", "codex", "gemini")
 
 
+def is_own_server(config: ModelConfig, env: Mapping[str, str]) -> bool:
+    """Whether it goes to a server that the user named, such as Ollama."""
+    return bool(config.base_url or (config.kind == "openai" and env.get("OPENAI_BASE_URL")))
+
+
 def open_backend(config: ModelConfig, root: Path, env: Mapping[str, str]) -> Backend:
     """A `command` runs in `root`. Keys and a program's variables come from `env`."""
     check_backend(config)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from review_backtest.llm.codex_events import CodexSession
-from review_backtest.llm.port import Answer, ModelError, Prompt, priced
+from review_backtest.llm.port import Answer, ModelError, Prompt
 from review_backtest.llm.program import call, empty_folder, where_the_code_is, written
 from review_backtest.llm.prompts import strict_schema
 from review_backtest.project.config import ModelConfig
@@ -55,7 +55,7 @@ class Client:
             ]
             argv += [f"--output-schema={shape}", *(f"--config={each}" for each in settings), "-"]
             session = CodexSession(call(config, argv, folder, self._env, prompt.material))
-        usage = priced(config, *session.tokens, config.model)
+        usage = session.usage(config, config.model)
         if cause := session.failure or session.blindness:
             raise ModelError(f"codex: {cause}", usage)
         return Answer(session.said[-1] if session.said else "", usage)

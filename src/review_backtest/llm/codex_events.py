@@ -1,6 +1,9 @@
 """Reading what `codex exec --json` printed."""
 
 from review_backtest.llm.events import Event, json_lines
+from review_backtest.llm.prices import priced
+from review_backtest.project.config import Prices
+from review_backtest.support.usage import Usage
 from review_backtest.support.markdown import one_line
 from review_backtest.support.processes import Finished
 
@@ -18,14 +21,14 @@ class CodexSession:
     def said(self) -> list[str]:
         return [item["text"] for item in self._items("agent_message")]
 
-    @property
-    def tokens(self) -> tuple[int | None, int | None]:
-        """In and out."""
+    def usage(self, prices: Prices, model: str | None) -> Usage:
+        """Its events do not name the model."""
         tallies = [event.get("usage") or {} for event in self._of("turn.completed")]
-        return (
-            sum(tally.get("input_tokens", 0) for tally in tallies) or None,
-            sum(tally.get("output_tokens", 0) for tally in tallies) or None,
+        tokens_in, tokens_out, cached = (
+            sum(tally.get(name, 0) for tally in tallies)
+            for name in ("input_tokens", "output_tokens", "cached_input_tokens")
         )
+        return priced(prices, tokens_in or None, tokens_out or None, model, cached)
 
     @property
     def failure(self) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from review_backtest.llm.events import claude_usage, json_lines
 from review_backtest.llm.port import Answer, ModelError, Prompt
+from review_backtest.llm.prices import CHARACTERS_TO_A_TOKEN, priced
 from review_backtest.llm.prompts import schema_in_words
 from review_backtest.project.config import ModelConfig
 from review_backtest.support import processes
@@ -29,6 +30,11 @@ class Client:
         except processes.ProcessError as error:
             raise ModelError(f"the command {error}") from None
         usage = claude_usage(next(reversed(json_lines(done.stdout)), {}))
+        if usage.cost is None:  # a command need not even count its tokens
+            tokens_in = usage.input_tokens or len(text) // CHARACTERS_TO_A_TOKEN
+            tokens_out = usage.output_tokens or len(done.stdout) // CHARACTERS_TO_A_TOKEN
+            model = usage.model or self._config.model
+            usage.cost = priced(self._config, tokens_in, tokens_out, model).cost
         if done.code:
             cause = done.complaint or "no output"
             raise ModelError(f"the command exited with {done.code}: {cause}", usage)

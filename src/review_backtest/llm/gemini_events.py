@@ -1,7 +1,7 @@
 """Reading what `gemini --output-format=stream-json` printed."""
 
 from review_backtest.llm.events import Event, json_lines
-from review_backtest.llm.port import priced
+from review_backtest.llm.prices import priced
 from review_backtest.project.config import Prices
 from review_backtest.support.markdown import one_line
 from review_backtest.support.processes import Finished
@@ -57,7 +57,7 @@ class GeminiSession:
         models, tokens_in = stats.get("models") or {}, stats.get("input_tokens", 0)
         tokens_out = stats.get("total_tokens", 0) - tokens_in  # `output_tokens` omits its thinking
         model = max(models, key=lambda name: models[name].get("total_tokens", 0), default=None)
-        return priced(prices, tokens_in or None, tokens_out or None, model)
+        return priced(prices, tokens_in or None, tokens_out or None, model, stats.get("cached", 0))
 
     def _of(self, kind: str) -> list[Event]:
         return [event for event in self._events if event.get("type") == kind]

@@ -4,20 +4,24 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
+from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.llm.backends import check_backend, open_backend
-from review_backtest.llm.port import Backend, ModelError, Prompt
+from review_backtest.llm import prices
+from review_backtest.llm.backends import check_backend, is_own_server, open_backend
+from review_backtest.llm.ledger import Ledger, Payee, RefusedError
+from review_backtest.llm.port import Backend, ModelError, NotAskedError, Prompt
 from review_backtest.model.records import JudgeUse
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.commandline import scripts
-from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.errors import CredentialsError, RateLimitError
+from review_backtest.support.files import cache_folder, digest, room, shown, write_atomic
 from review_backtest.support.markdown import one_line
 
 T = TypeVar("T", bound=BaseModel)
@@ -29,15 +33,9 @@ MAX_FAILURES_IN_A_ROW = 5
 # These choose the model under test, which an automatic judge must not follow.
 _MODEL_VARIABLES = ("ANTHROPIC_MODEL", "GEMINI_MODEL")
 
-# Held while a question is out, so that two sides with the same review do not both pay for it.
-_asking: dict[Path, threading.Lock] = defaultdict(threading.Lock)
-
-
-class SpendLimit(Protocol):
-    @property
-    def exhausted(self) -> bool: ...
-
-    def add(self, cost: float | None) -> None: ...
+_ROOM_BYTES = 64_000  # for an answer
+USUAL_ANSWER_TOKENS = 600
+_TOKENS_TO_READ_A_TREE = 50_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Model:
         choice: JudgeChoice,
         root: Path,
         answers: Path,
-        spend_limit: SpendLimit | None = None,
+        ledger: Ledger | None = None,
         *,
         stored_only: bool = False,
     ) -> None:
@@ -69,7 +67,8 @@ class Model:
         self.config = config = choice.config
         if not stored_only:
             check_backend(config)
-        self._root, self._answers, self._spend_limit = root, answers, spend_limit
+        self.ledger = ledger or Ledger()
+        self._root, self._answers = root, answers
         self._env, self._stored_only = {**os.environ, **choice.env}, stored_only
         for name in _MODEL_VARIABLES if choice.automatic else ():
             self._env.pop(name, None)
@@ -77,12 +76,16 @@ class Model:
             config.model_dump(include={"kind", "model", "base_url", "run"}),
             [(root / name).read_bytes().hex() for name in scripts(config.run or "", root)],
         )
+        # What a token of a question last cost, which makes better estimates than any table.
+        self._rate_file = answers / ".cache" / f"rate-{digest(self.identity)}.txt"
         self._use = JudgeUse(name=choice.name, automatic=choice.automatic)
+        self._priced_tokens = 0
         self._lock = threading.Lock()
+        self._asking: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._asked: dict[str, ModelError | None] = {}
         self._failures_in_a_row = 0
         self._given_up: str | None = None
-        self.ran_out_of_money = False
+        self.refusal: str | None = None  # why the limit kept a question from being asked
 
     def ask(
         self,
@@ -93,75 +96,147 @@ class Model:
     ) -> T:
         """The model's answer. Raises ModelError, which `use` then lists.
 
-        `check` can refuse an answer by raising ModelError, and that answer is not stored.
+        `check` can refuse an answer by raising ModelError. That answer is not bought again either.
         `tree` lays out files for the model to read, and is called only if the model is.
+        In a dry run, a question with no stored answer is counted, and raises NotAskedError.
         """
         key = digest(
             self.identity, prompt.instructions, prompt.material, schema.model_json_schema()
         )
-        path = self._answers / f"{key}.json"
-        with _asking[path]:
+        with self._lock:
+            asking = self._asking[key]
+        with asking:
             if failure := self._asked.get(key):
                 raise failure
-            if answer := _saved(path, schema):
-                with self._lock:
-                    self._use.reused += key not in self._asked
-            else:
-                try:
-                    answer = _checked(self._call(prompt, schema, tree), schema)
-                    if check:
-                        check(answer)
-                except ModelError as error:
+            try:
+                answer = self._stored(key, schema, check) or self._new(
+                    key, prompt, schema, check, tree
+                )
+            except ModelError as error:
+                self._asked[key] = error
+                if not (self.ledger.dry_run and isinstance(error, NotAskedError)):
                     with self._lock:
                         self._use.failures.append(one_line(str(error), 300))
-                    self._asked[key] = error
-                    raise
-                write_atomic(path, answer.model_dump_json(indent=1) + "\n")
+                raise
             self._asked[key] = None
             return answer
 
-    def stop(self) -> None:
-        """Start no further call, as the command is ending."""
-        self._given_up = "interrupted"
+    def estimate(self, tokens: int) -> float | None:
+        """Dollars for a question of so many tokens."""
+        with suppress(OSError, ValueError):
+            return float(self._rate_file.read_text()) * _weight(tokens)
+        return prices.estimate(self.config, tokens, USUAL_ANSWER_TOKENS)
 
     def use(self) -> JudgeUse:
         with self._lock:
             return self._use.model_copy(deep=True)
 
     @cached_property
+    def payee(self) -> Payee:
+        return Payee(
+            f"the judge ({self._use.name})",
+            "judge call",
+            has_price=self.ledger.limit is None or prices.can_be_priced(self.config),
+            on_own_server=is_own_server(self.config, self._env),
+        )
+
+    @cached_property
     def _backend(self) -> Backend:
         return open_backend(self.config, self._root, self._env)
 
-    def _call(self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None) -> str:
-        if self._stored_only:
-            raise ModelError("it has not been asked yet")
-        if self._given_up:
-            raise ModelError(f"not asked, after this failure: {self._given_up}")
-        if self._spend_limit and self._spend_limit.exhausted:
-            self.ran_out_of_money = True
-            raise ModelError("not asked, since --max-cost was reached")
-        try:
-            with tree() if tree else nullcontext() as folder:
-                asked = replace(prompt, tree=folder) if folder else prompt
-                answer = self._backend.complete(asked, schema.model_json_schema())
-        except ModelError as error:
-            self._count(error.usage.cost, None if error.usage.output_tokens else error)
-            raise
-        self._count(answer.usage.cost, None)
-        return answer.text
+    def _stored(self, key: str, schema: type[T], check: Callable[[T], object] | None) -> T | None:
+        answer = _saved(self._answers / f"{key}.json", schema)
+        refused = self._answers / f"{key}.refused"
+        if not answer and (answer := _saved(refused, schema)) and check:
+            try:
+                check(answer)
+            except ModelError as error:
+                raise ModelError(f"{error} (to ask again, delete {shown(refused)})") from None
+        with self._lock:
+            self._use.reused += answer is not None and key not in self._asked
+        return answer
 
-    def _count(self, cost: float | None, unreached: ModelError | None) -> None:
+    def _new(
+        self,
+        key: str,
+        prompt: Prompt,
+        schema: type[T],
+        check: Callable[[T], object] | None,
+        tree: Tree | None,
+    ) -> T:
+        if self._stored_only:
+            raise NotAskedError("it has not been asked yet")
+        tokens = len(prompt.instructions + prompt.material) // prices.CHARACTERS_TO_A_TOKEN
+        tokens += _TOKENS_TO_READ_A_TREE if tree else 0
+        if self.ledger.dry_run:
+            self.ledger.count(self.payee, self.estimate(tokens))
+            raise NotAskedError("not asked, as this is a dry run")
+        try:
+            lock = FileLock(cache_folder(self._rate_file.parent) / f"{key}.lock")
+            with self.ledger.holding(lock):
+                if answer := self._stored(key, schema, check):  # another process just got it
+                    return answer
+                answer = _checked(self._call(prompt, schema, tree, tokens), schema)
+                self._keep(key, answer, check)
+                return answer
+        except RefusedError as error:
+            self.refusal = str(error)
+            raise NotAskedError(f"not asked: {error}") from None
+        except OSError as error:
+            self._given_up = f"an answer cannot be stored ({error.strerror}). Make room for reviews/"
+            raise NotAskedError(self._given_up) from None
+
+    def _keep(self, key: str, answer: T, check: Callable[[T], object] | None) -> None:
+        path = self._answers / f"{key}.refused"
+        write_atomic(path, answer.model_dump_json(indent=1) + "\n")
+        if check:
+            check(answer)
+        path.replace(path.with_suffix(".json"))
+
+    def _call(self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None, tokens: int) -> str:
+        """A call that meets a rate limit beside others is made again, when fewer run at once."""
+        estimate = None if self.ledger.limit is None else self.estimate(tokens)
+        while True:
+            with self.ledger.call(self.payee, _weight(tokens), estimate) as call:
+                if self._given_up:
+                    raise NotAskedError(f"not asked, after this failure: {self._given_up}")
+                try:
+                    with room(self._answers, _ROOM_BYTES), (tree or nullcontext)() as folder:
+                        asked = replace(prompt, tree=folder) if folder else prompt
+                        answer = self._backend.complete(asked, schema.model_json_schema())
+                except ModelError as error:
+                    cost = prices.with_cost(error.usage, self.config).cost
+                    call.settle(cost, error.cause)
+                    is_final = call.was_alone or not isinstance(error.cause, RateLimitError)
+                    self._count(cost, tokens, error if is_final else None)
+                    if is_final:
+                        raise
+                else:
+                    call.settle(answer.usage.cost)
+                    self._count(answer.usage.cost, tokens, None)
+                    return answer.text
+
+    def _count(self, cost: float | None, tokens: int, error: ModelError | None) -> None:
         with self._lock:
             self._use.asked += 1
             if cost is not None:
                 self._use.cost = (self._use.cost or 0) + cost
-            self._failures_in_a_row = self._failures_in_a_row + 1 if unreached else 0
-            if unreached and (
-                unreached.is_lasting or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
-            ):
-                self._given_up = str(unreached)
-        if self._spend_limit:
-            self._spend_limit.add(cost)
+            if cost:
+                self._priced_tokens += _weight(tokens)
+                with suppress(OSError):
+                    write_atomic(self._rate_file, f"{(self._use.cost or 0) / self._priced_tokens}")
+            if not error or error.usage.output_tokens:
+                self._failures_in_a_row = 0
+                return
+            self._failures_in_a_row += 1
+            is_lasting = isinstance(error.cause, CredentialsError)
+            if is_lasting or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                self._given_up = str(error)
+
+
+def _weight(tokens: int) -> int:
+    """A question's size with its answer, whose tokens cost about five times as much."""
+    return tokens + 5 * USUAL_ANSWER_TOKENS
 
 
 def _saved(path: Path, schema: type[T]) -> T | None:

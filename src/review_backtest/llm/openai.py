@@ -7,11 +7,10 @@ from typing import Any
 
 import openai
 
-from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, priced, unfinished
+from review_backtest.llm.port import RETRIES, Answer, ModelError, Prompt, unfinished
+from review_backtest.llm.prices import DEFAULT_MODELS, priced
 from review_backtest.llm.prompts import strict_schema
 from review_backtest.project.config import ModelConfig
-
-DEFAULT_MODEL = "gpt-5.5"
 
 # Some local servers give no reason, or their own name for the end of the text.
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", None, "")
@@ -58,7 +57,7 @@ class Client:
     def _reply(self, prompt: Prompt, schema: dict[str, Any]) -> Any:
         config = self._config
         request: dict[str, Any] = {
-            "model": config.model or DEFAULT_MODEL,
+            "model": config.model or DEFAULT_MODELS[config.kind],
             "messages": [
                 {"role": "system", "content": prompt.instructions},
                 {"role": "user", "content": prompt.material},

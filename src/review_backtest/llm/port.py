@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from review_backtest.llm.events import provider_error
-from review_backtest.project.config import ModelConfig, Prices
-from review_backtest.support.errors import CredentialsError
+from review_backtest.project.config import ModelConfig
+from review_backtest.support.errors import ReviewError
 from review_backtest.support.usage import Usage
 
 RETRIES = 3  # after a rate limit, a server error or a time-out
@@ -21,9 +21,13 @@ class ModelError(Exception):
         self.status = status  # the HTTP status, if that was the cause
 
     @property
-    def is_lasting(self) -> bool:
-        """Whether every further call would fail too, as with a bad key or no credit."""
-        return isinstance(provider_error(str(self), status=self.status), CredentialsError)
+    def cause(self) -> ReviewError:
+        """The same failure, of a class that tells a bad key and a busy provider from the rest."""
+        return provider_error(str(self), self.usage, self.status)
+
+
+class NotAskedError(ModelError):
+    """The question was not put, as in a dry run or past the limit. It says nothing of the answer."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,6 @@ class Answer:
 class Backend(Protocol):
     def complete(self, prompt: Prompt, schema: dict[str, Any]) -> Answer:
         """One call, for JSON that fits the schema. Raises ModelError."""
-
-
-def priced(
-    prices: Prices, tokens_in: int | None, tokens_out: int | None, model: str | None
-) -> Usage:
-    """A call's usage, with its cost if there are prices."""
-    usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, model=model)
-    if tokens_in and prices.input_price is not None and prices.output_price is not None:
-        usage.cost = (
-            tokens_in * prices.input_price + (tokens_out or 0) * prices.output_price
-        ) / 1e6
-    return usage
 
 
 def unfinished(config: ModelConfig, reason: str | None, usage: Usage) -> ModelError:

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -51,6 +52,16 @@ def write_atomic(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def room(folder: Path, size: int) -> Iterator[None]:
+    """Hold space on the disk while something is paid for. Raises OSError if there is none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as held:
+        held.write(os.urandom(size))  # zeros take no room on a disk that compresses
+        held.flush()
+        yield
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from review_backtest.cases.suite import Suite, load_suite
 from review_backtest.deciding import compare as comparison
 from review_backtest.improving.learnings.writing import new_learnings
+from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
@@ -21,7 +22,7 @@ from review_backtest.reports.publish import publish_run
 from review_backtest.reviewers.naming import staged_name
 from review_backtest.reviewers.perspectives import checklists
 from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
-from review_backtest.running.scheduler import RunOptions
+from review_backtest.running.scheduler import RunOptions, trial_numbers
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.live_defects import add_live_defects
 from review_backtest.runs.rescoring import Rescorer
@@ -39,7 +40,7 @@ def run(
     files: Mapping[str, str | bytes] | None = None,
     cases: Iterable[int] | None = None,
     trials: int = 1,
-    jobs: int = 1,
+    jobs: int | None = None,
     timeout: float = 3600,
     max_cost: float | None = None,
     judge: bool = True,
@@ -53,13 +54,14 @@ def run(
     and is on unless `files` is given. A review that fails is a trial with the outcome `error`.
     """
     numbers = None if cases is None else list(cases)
-    if min(trials, jobs) < 1 or numbers == []:
-        raise BacktestError("trials and jobs must be at least 1, and cases must not be empty.")
+    if numbers == []:
+        raise BacktestError("cases must not be empty. Leave it out to review them all.")
+    wanted, ledger, options = trial_numbers(trials), Ledger(max_cost, jobs), RunOptions(timeout)
     found = _project(project)
     snapshot = _edited(take_snapshot(found, reviewer), files or {})
     judging = JudgeOptions(off=not judge, verify=verify)
-    evaluator = Evaluator(found, RunOptions(jobs, timeout), max_cost, judging=judging)
-    suite, wanted = load_suite(found, evaluator.repositories, numbers or ()), range(1, trials + 1)
+    evaluator = Evaluator(found, ledger, options, judging)
+    suite = load_suite(found, evaluator.repositories, numbers or ())
     if files is None if save is None else save:
         return backtest(evaluator, [snapshot], suite, wanted)[0].run
     return evaluator.evaluate(snapshot, suite, wanted)

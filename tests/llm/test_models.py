@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from agents import serving_claude
 from mock_anthropic import make_server
-from review_backtest.llm.ledger import Budget
+from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import MAX_FAILURES_IN_A_ROW, JudgeChoice, Model
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.llm.prompts import material
@@ -71,13 +71,13 @@ def scripted(request, tmp_path, monkeypatch):
     (kind, make), log, servers = request.param, tmp_path / "requests.jsonl", []
     monkeypatch.setenv("TEST_KEY", "dummy")
 
-    def serve(turns, spend_limit=None, **options):
+    def serve(turns, ledger=None, **options):
         servers.append(server := make(turns, log))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         prices = {"input_price": 3, "output_price": 10}
         config = ModelConfig(kind=kind, base_url=url, api_key_env="TEST_KEY", **prices, **options)
-        model = Model(JudgeChoice(config), tmp_path, tmp_path / "answers", spend_limit)
+        model = Model(JudgeChoice(config), tmp_path, tmp_path / "answers", ledger)
         return model, lambda: [json.loads(line)["body"] for line in log.read_text().splitlines()]
 
     yield serve
@@ -117,7 +117,7 @@ def test_a_failure_is_reported_and_not_cached(scripted, tmp_path, turn, cause):
     with pytest.raises(ModelError, match=cause):
         model.ask(PROMPT, Verdict)
     assert cause in model.use().failures[0]
-    assert not list(tmp_path.glob("answers/*"))
+    assert not list(tmp_path.glob("answers/[!.]*"))
 
 
 def test_a_timeout(scripted):
@@ -138,7 +138,7 @@ def test_a_bad_key_or_a_spent_account_is_tried_once(scripted, turn):
 
 
 def test_nothing_is_asked_past_the_budget(scripted):
-    model, requests = scripted([YES], Budget(0.001))
+    model, requests = scripted([YES], Ledger(0.001))
     model.ask(PROMPT, Verdict)
     with pytest.raises(ModelError, match="--max-cost"):
         model.ask(Prompt("Another.", ""), Verdict)

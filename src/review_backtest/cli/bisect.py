@@ -5,8 +5,9 @@ import sys
 import click
 
 from review_backtest.cli.common import json_option, print_json, say
-from review_backtest.cli.reviewing import reviewer_option, with_evaluator
-from review_backtest.deciding.bisect import bisect
+from review_backtest.cli.reviewing import reviewer_option, show_plans, with_evaluator
+from review_backtest.deciding.bisect import TRIALS, bisect, plan_bisect
+from review_backtest.project.templating import plural
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.support.errors import EXIT_INCOMPLETE
 
@@ -30,6 +31,15 @@ def command(
     Example:
       backtest bisect 7 --good v1.2
     """
+    if evaluator.ledger.dry_run:
+        ends, steps = plan_bisect(evaluator, reviewer, case, good, bad)
+        show_plans(ends, as_json, ("At --good,", "At --bad,"), steps=steps)
+        reviews = plural(steps * len(TRIALS), "more review")
+        say(
+            f"Then it tries about {plural(steps, 'commit')} between them, in {reviews}.",
+            err=as_json,
+        )
+        return
     culprit = bisect(evaluator, reviewer, case, good, bad)
     if as_json:
         print_json(culprit)

@@ -11,6 +11,8 @@ from pydantic_core import to_json
 from review_backtest.project.folders import Project
 from review_backtest.support.markdown import one_line, printable
 
+CLEAR_LINE = "\r\x1b[K"
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -57,8 +59,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        # Not click.echo: while a progress bar is shown, rich has replaced sys.stderr.
-        print(prefix + printable(record.getMessage()), file=sys.stderr)
+        clear = CLEAR_LINE if sys.stderr.isatty() else ""  # of the progress
+        click.echo(clear + prefix + printable(record.getMessage()), err=True)
 
 
 def log_to_stderr() -> None:

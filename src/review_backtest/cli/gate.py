@@ -11,7 +11,6 @@ from review_backtest.cases.suite import load_suite
 from review_backtest.cli.common import json_option, print_json, print_table, say, start_folder
 from review_backtest.cli.compare import margin_option, show_transitions
 from review_backtest.cli.reviewing import (
-    dry_run_option,
     show_plans,
     trials_option,
     with_evaluator,
@@ -43,7 +42,6 @@ from review_backtest.support.markdown import one_line
 @margin_option
 @click.option("--junit", metavar="FILE", help="Also write the JUnit XML here.")
 @click.option("--summary", metavar="FILE", help="Also append the Markdown summary to this file.")
-@dry_run_option
 @json_option
 @with_evaluator
 def command(
@@ -55,7 +53,6 @@ def command(
     margin: float | None,
     junit: str | None,
     summary: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Fail when a change made the reviewer worse.
@@ -87,8 +84,8 @@ def command(
         gated = workflow.gate_without_baseline(project, cause)
     else:
         most = workflow.ceiling(evaluator, sides, suite, trials, plans)
-        told = _ceiling_sentence(most, evaluator.budget.limit)
-        if dry_run:
+        told = _ceiling_sentence(most, evaluator.ledger.limit)
+        if evaluator.ledger.dry_run:
             roles = ("Baseline", "Candidate") if plans[1:] else ("Baseline and candidate",)
             show_plans(plans, as_json, roles, ceiling=most)
             if not as_json:

@@ -8,7 +8,6 @@ import click
 from review_backtest.cases.suite import load_suite
 from review_backtest.cli.common import json_option, print_json, print_table, say
 from review_backtest.cli.reviewing import (
-    dry_run_option,
     reviewer_option,
     show_plans,
     trials_option,
@@ -39,7 +38,6 @@ from review_backtest.support.markdown import one_line
 @click.option("--apply", is_flag=True, help="Write the kept changes into your skill.")
 @reviewer_option
 @trials_option(None)
-@dry_run_option
 @json_option
 @with_evaluator
 def command(
@@ -48,7 +46,6 @@ def command(
     apply: bool,
     reviewer: str | None,
     trials: range | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Work learnings into a copy of the skill, test the gain, and print a patch.
@@ -70,7 +67,7 @@ def command(
         trials,
     )
     _show_split(improver.result)
-    if dry_run:
+    if evaluator.ledger.dry_run:
         show_plans(improver.plans(cycles), as_json)
         say("Each case that turns green or red takes about 6 more reviews to confirm.", err=True)
         return

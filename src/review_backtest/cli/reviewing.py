@@ -1,47 +1,35 @@
-"""What the commands that make reviews share: their options, and the progress display."""
+"""What the commands that make reviews share: their options, and the plan of a dry run."""
 
-import contextlib
 import functools
 import itertools
-import signal
-import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from review_backtest.cli.common import current_project, print_json, say
+from review_backtest.cli.paying import with_ledger
+from review_backtest.llm.ledger import Ledger
 from review_backtest.project.templating import dollars, plural
 from review_backtest.reports.wording import duration
-from review_backtest.running.scheduler import RunOptions
-from review_backtest.runs.evaluator import Evaluator, Plan
+from review_backtest.running.scheduler import RunOptions, trial_numbers
+from review_backtest.runs.estimates import Plan, total
+from review_backtest.runs.evaluator import Evaluator
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE, JudgeOptions
 from review_backtest.support.markdown import one_line
 
 POSITIVE = click.IntRange(min=1)
-MAX_TRIALS = 100
 
 reviewer_option = click.option(
     "--reviewer", metavar="NAME", help="The reviewer; by default the config's first."
 )
-dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Check the set-up and estimate the cost. Review nothing."
-)
 _EVALUATOR_OPTIONS = [
-    click.option("--jobs", "-j", type=POSITIVE, metavar="N", help="Reviews at once.  [default: 1]"),
     click.option(
         "--timeout",
-        type=click.FloatRange(min=0, min_open=True),
+        type=float,
         default=3600,
         metavar="SECONDS",
         help="End a review after this long.  [default: 3600]",
-    ),
-    click.option(
-        "--max-cost",
-        type=click.FloatRange(min=0),
-        metavar="DOLLARS",
-        help="Start no review once this much is spent, the judge included.",
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Review on this Dask cluster."),
     click.option("--no-judge", is_flag=True, help="Score offline. Recall is then provisional."),
@@ -55,10 +43,10 @@ _EVALUATOR_OPTIONS = [
 def trials_option(default: int | None) -> Callable[[Any], Any]:
     return click.option(
         "--trials",
-        type=click.IntRange(1, MAX_TRIALS),
+        type=int,
         default=default,
         metavar="K",
-        callback=lambda _context, _option, count: count and range(1, count + 1),
+        callback=lambda _context, _option, count: None if count is None else trial_numbers(count),
         help=f"Reviews of each case.  [default: {default or 'as many as it takes to decide'}]",
     )
 
@@ -68,62 +56,21 @@ def with_evaluator(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(
-        jobs: int | None,
+        ledger: Ledger,
         timeout: float,
-        max_cost: float | None,
         scheduler: str | None,
         no_judge: bool,
         verify: bool,
         judge_all: bool,
         **options: object,
     ) -> None:
-        run_options = RunOptions(jobs, timeout, scheduler)
         judging = JudgeOptions(off=no_judge, verify=verify, required=judge_all)
-        with _ending_like_ctrl_c():
-            command(
-                Evaluator(current_project(), run_options, max_cost, progress, judging), **options
-            )
+        run_options = RunOptions(timeout, scheduler)
+        command(Evaluator(current_project(), ledger, run_options, judging), **options)
 
-    return functools.reduce(lambda f, option: option(f), reversed(_EVALUATOR_OPTIONS), wrapper)
-
-
-@contextlib.contextmanager
-def _ending_like_ctrl_c() -> Iterator[None]:
-    """A cancelled CI job or a closed terminal must not leave paid reviewers running."""
-    in_main = threading.current_thread() is threading.main_thread()
-    ends = [
-        end for end in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(end) == signal.SIG_DFL
-    ]
-    for end in ends * in_main:
-        signal.signal(end, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for end in ends * in_main:
-            signal.signal(end, signal.SIG_DFL)
-
-
-@contextlib.contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal. Elsewhere, a line for each tenth, so that a log shows signs of life."""
-    if not total or not sys.stderr.isatty():
-        counter = itertools.count(1)
-
-        def line() -> None:
-            if (done := next(counter)) % max(total // 10, 5) == 0 and done < total:
-                say(f"{label}: {done}/{total}", err=True)
-
-        if total:
-            say(f"{label}: {plural(total, 'review')} to make", err=True)
-        yield line
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(f"Reviewing with {label}", total=total)
-        yield lambda: bar.advance(task)
+    return with_ledger(
+        functools.reduce(lambda f, option: option(f), reversed(_EVALUATOR_OPTIONS), wrapper)
+    )
 
 
 def show_plans(
@@ -140,12 +87,8 @@ def show_plans(
             f"{name} ({plan.version}): {plural(plan.reviews, 'review')} to make for "
             f"{plural(plan.cases, 'case')}; {plan.stored} already stored."
         )
-        if plan.reviews and plan.seconds is None and plan.cost is None:
-            say("  No earlier review to estimate time and cost from: try `backtest run --limit 1`.")
-        elif plan.reviews:
-            say(
-                f"  Estimated time: {duration(plan.seconds)}. Estimated cost: {dollars(plan.cost)}."
-            )
+        if plan.reviews:
+            say(f"  {_reviewing(plan)}")
         for label, words in plan.setup.items():
             if shown.get(plan.reviewer, {}).get(label) != words:
                 say(f"  {label}: {one_line(words)}")
@@ -159,6 +102,15 @@ def show_plans(
         say(f"{'Both sides, to begin with' if roles else 'In all'}: {_total(plans)}")
 
 
+def _reviewing(plan: Plan) -> str:
+    if plan.seconds is not None:
+        return f"Estimated time: {duration(plan.seconds)}. Estimated cost: {dollars(plan.cost)}."
+    if plan.cost is None:
+        return "No earlier review to estimate time and cost from: try `backtest run --limit 1`."
+    better = " That is a rough guess from list prices: `backtest run --limit 1` gives a better one."
+    return f"Estimated cost: {dollars(plan.cost)}.{better * plan.rough}"
+
+
 def _judging(plan: Plan) -> str:
     if not plan.judge:
         return f"No judge, so recall will be provisional. {ADD_A_JUDGE}"
@@ -168,8 +120,6 @@ def _judging(plan: Plan) -> str:
 
 
 def _total(plans: Sequence[Plan]) -> str:
-    costs = [plan.cost for plan in plans if plan.reviews]
-    costs += [plan.judge_cost for plan in plans if plan.to_judge]
-    total = None if None in costs else sum(filter(None, costs))
+    cost = total(part for plan in plans for part in (plan.cost, plan.judge_cost))
     reviews = plural(sum(plan.reviews for plan in plans), "review")
-    return f"{reviews} to make. Estimated cost: {dollars(total)}."
+    return f"{reviews} to make. Estimated cost: {dollars(cost)}."

@@ -8,7 +8,6 @@ from review_backtest.api import backtest
 from review_backtest.cli.common import json_option, print_json, say
 from review_backtest.cli.reviewing import (
     POSITIVE,
-    dry_run_option,
     show_plans,
     trials_option,
     with_evaluator,
@@ -50,7 +49,6 @@ _NOT_ESTIMATED = (
 @click.option("--only-missed", is_flag=True, help="Only what was missed when it was last run.")
 @trials_option(1)
 @click.option("--fresh", is_flag=True, help="Review anew. Earlier reviews are kept.")
-@dry_run_option
 @click.option("--yes", "-y", is_flag=True, help="Do not ask after a paid reviewer's first case.")
 @json_option
 @with_evaluator
@@ -63,7 +61,6 @@ def command(
     only_missed: bool,
     trials: range,
     fresh: bool,
-    dry_run: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
@@ -81,7 +78,7 @@ def command(
     snapshots = [take_snapshot(project, name) for name in dict.fromkeys(reviewers) or [None]]
     suite = choose_cases(evaluator, snapshots[0].name, numbers, limit, only_missed, repository)
     evaluator.choose_judge(snapshots)
-    if dry_run:
+    if evaluator.ledger.dry_run:
         plans = [evaluator.plan(each, suite, trials, fresh) for each in snapshots]
         show_plans(plans, as_json)
         if any(plan.verify for plan in plans):

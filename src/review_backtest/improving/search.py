@@ -20,7 +20,8 @@ from review_backtest.reviewers.origins import entry_file, origins
 from review_backtest.reviewers.perspectives import perspectives_of
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.holdout import set_aside, without_theirs
-from review_backtest.runs.evaluator import Evaluator, Plan
+from review_backtest.runs.estimates import Plan
+from review_backtest.runs.evaluator import Evaluator
 from review_backtest.support.errors import BacktestError, IncompleteError
 
 log = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ class Improver:
             group and group.provisional for group in (result.learned, result.held_out)
         )
         result.reviews = len(self._reviews)
-        result.spent = self._evaluator.budget.spent
+        result.spent = self._evaluator.ledger.spent
         return result
 
     def _learn(self, cycles: int) -> None:

@@ -3,9 +3,9 @@
 from review_backtest.llm.events import Event, json_lines
 from review_backtest.llm.prices import priced
 from review_backtest.project.config import Prices
-from review_backtest.support.usage import Usage
 from review_backtest.support.markdown import one_line
 from review_backtest.support.processes import Finished
+from review_backtest.support.usage import Usage
 
 _SANDBOX_ADVICE = (
     "If its own sandbox cannot start, install bubblewrap and allow user namespaces; on "
@@ -20,6 +20,11 @@ class CodexSession:
     @property
     def said(self) -> list[str]:
         return [item["text"] for item in self._items("agent_message")]
+
+    @property
+    def tokens(self) -> tuple[int | None, int | None]:
+        usage = self.usage(Prices(), None)
+        return usage.input_tokens, usage.output_tokens
 
     def usage(self, prices: Prices, model: str | None) -> Usage:
         """Its events do not name the model."""

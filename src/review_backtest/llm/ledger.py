@@ -148,6 +148,10 @@ class Ledger:
         with self._changing():
             self._account(payee).to_make += more
 
+    def expect_no_more(self, payee: Payee) -> None:
+        with self._changing():
+            self._account(payee).to_make = 0
+
     def count(self, payee: Payee, estimate: float | None, calls: int = 1) -> None:
         """In a dry run, note calls that a real run would make, each for about `estimate`."""
         with self._changed:

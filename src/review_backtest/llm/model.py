@@ -64,6 +64,7 @@ class Model:
         stored_only: bool = False,
     ) -> None:
         """With `stored_only` it calls nothing, and a question with no stored answer fails."""
+        self.choice = choice
         self.config = config = choice.config
         if not stored_only:
             check_backend(config)
@@ -183,7 +184,9 @@ class Model:
             self.refusal = str(error)
             raise NotAskedError(f"not asked: {error}") from None
         except OSError as error:
-            self._given_up = f"an answer cannot be stored ({error.strerror}). Make room for reviews/"
+            self._given_up = (
+                f"an answer cannot be stored ({error.strerror}). Make room for reviews/"
+            )
             raise NotAskedError(self._given_up) from None
 
     def _keep(self, key: str, answer: T, check: Callable[[T], object] | None) -> None:

@@ -2,37 +2,38 @@
 
 import contextlib
 import errno
+import itertools
 import logging
+import math
 import random
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-
-from filelock import BaseFileLock, Timeout
 
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.git.size import changed_lines
-from review_backtest.llm.ledger import Budget
+from review_backtest.llm.ledger import Ledger, Payee, RefusedError
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
+from review_backtest.project.templating import plural
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running import cluster
 from review_backtest.running.contamination.exposure import cut_answers
 from review_backtest.running.isolation import sandbox_for
+from review_backtest.running.pricing import Pricing, size_of
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.store import TRANSCRIPT, About, Store, Stored
 from review_backtest.running.worker import Attempt, ReviewJob, ReviewWorker
 from review_backtest.staging.area import staging_area
 from review_backtest.staging.seal import describe_change, seal
-from review_backtest.support import processes
 from review_backtest.support.errors import (
     BacktestError,
     CredentialsError,
+    GitError,
     IncompleteError,
     RateLimitError,
     ReviewError,
@@ -41,6 +42,7 @@ from review_backtest.support.usage import Usage
 
 log = logging.getLogger(__name__)
 
+MAX_TRIALS = 100
 BACKOFF_SECONDS = (2, 8, 30)
 # A limit that outlasts the pauses of so many reviews in a row is no passing one.
 _MOST_REVIEWS_TURNED_AWAY = 2
@@ -51,9 +53,18 @@ Key = tuple[str, int]  # a change's id and a trial's number
 
 @dataclass(frozen=True)
 class RunOptions:
-    jobs: int | None = None  # one, or as many as a cluster has threads
     timeout: float | None = None
-    scheduler: str | None = None
+    scheduler: str | None = None  # the address of a Dask cluster
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not 0 < self.timeout < math.inf:
+            raise BacktestError(f"timeout must be more than 0 seconds, not {self.timeout:g}.")
+
+
+def trial_numbers(count: int) -> range:
+    if not 1 <= count <= MAX_TRIALS:
+        raise BacktestError(f"trials must be from 1 to {MAX_TRIALS}, not {count}.")
+    return range(1, count + 1)
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,49 @@ class Failure:
     folder: Path | None = None
 
 
+@dataclass(frozen=True)
+class _Workshop:
+    """Where reviews are made, for as long as `make_reviews` runs."""
+
+    make: WorkerMaker
+    area: Path
+    timeout: float | None
+
+
+def make_reviews(
+    schedulers: Sequence["Scheduler"],
+    options: RunOptions,
+    ledger: Ledger,
+    ended: Callable[["Scheduler", Key], None],
+) -> None:
+    """Make what each lacks. They take turns, so that all are timed under the same conditions."""
+    if not (schedulers := [each for each in schedulers if each.missing]):
+        return
+    for scheduler in schedulers:
+        scheduler.check_room()
+    with contextlib.ExitStack() as stack:
+        make: WorkerMaker = ReviewWorker
+        if options.scheduler:
+            client = stack.enter_context(cluster.connect(options.scheduler))
+            make = partial(cluster.RemoteWorker, client, ledger.interrupted)
+            ledger.default_to(sum(client.nthreads().values()))
+        workshop = _Workshop(make, stack.enter_context(staging_area()), options.timeout)
+        # A second side of the same version only takes what the first has stored, so it goes last.
+        firsts = {each.snapshot.version: each for each in reversed(schedulers)}.values()
+        turns = [each.tasks(workshop, ended) for each in schedulers if each in firsts]
+        tasks = [task for turn in itertools.zip_longest(*turns) for task in turn if task]
+        tasks += [
+            x for each in schedulers if each not in firsts for x in each.tasks(workshop, ended)
+        ]
+        for scheduler in schedulers:  # after an error, no judge call may wait for these
+            stack.callback(ledger.expect_no_more, scheduler.payee)
+        threads = stack.enter_context(ledger.threads())
+        for future in wait(
+            [threads.submit(task) for task in tasks], return_when=FIRST_EXCEPTION
+        ).done:
+            future.result()
+
+
 class Scheduler:
     """One reviewer's trials on some changes. Each review is stored the moment that it ends."""
 
@@ -70,6 +124,7 @@ class Scheduler:
         self,
         project: Project,
         repositories: Repositories,
+        ledger: Ledger,
         snapshot: Snapshot,
         changes: Mapping[Change, Sequence[str]],
         trials: Sequence[int],
@@ -77,13 +132,15 @@ class Scheduler:
     ) -> None:
         """`changes` maps each to the commits that give its answer away. Reviews from before
         `since` do not count."""
-        self._project, self._repositories, self._snapshot = project, repositories, snapshot
+        self._project, self._repositories, self.snapshot = project, repositories, snapshot
         self._changes = {change.id: change for change in changes}
         self._answers = {change.id: commits for change, commits in changes.items()}
         self._since = since
         self._store = Store(project, snapshot.name)
         self._scrubber = Scrubber(project, snapshot.config)
-        self._interrupt = threading.Event()
+        self.ledger, self.pricing = ledger, Pricing(snapshot, self._store)
+        self._lines: dict[str, int] = {}
+        self._costs: list[float] = []
         self._turned_away = 0
         self.results: dict[Key, Stored | Failure] = {}
         self.made: set[Key] = set()
@@ -91,37 +148,34 @@ class Scheduler:
         keys = [(change_id, trial) for change_id in self._changes for trial in trials]
         self.missing = [key for key in keys if not self._take_stored(key)]
 
-    def run(self, options: RunOptions, budget: Budget, advance: Callable[[Key], None]) -> None:
-        if not self.missing:
-            return
+    @property
+    def spent(self) -> float | None:
+        """Dollars, failed attempts included. None if no review gave its cost."""
+        return sum(self._costs) if self._costs else None
+
+    @cached_property
+    def payee(self) -> Payee:
+        return self.pricing.payee(under_a_limit=self.ledger.limit is not None)
+
+    def estimates(self) -> list[float | None]:
+        """What each missing review is expected to cost."""
+        return [self.pricing.estimate(self._lines_of(change_id)) for change_id, _ in self.missing]
+
+    def check_room(self) -> None:
         try:
             with self._store.room():
                 pass
         except OSError as error:
             raise IncompleteError(f"no review was started: {_no_room(error)}") from None
-        budget.change_reviewer()
-        with contextlib.ExitStack() as stack:
-            make: WorkerMaker = ReviewWorker
-            jobs = options.jobs or 1
-            if options.scheduler:
-                client = stack.enter_context(cluster.connect(options.scheduler))
-                make = partial(cluster.RemoteWorker, client, self._interrupt)
-                jobs = options.jobs or sum(client.nthreads().values())
-            area = stack.enter_context(staging_area())
-            work = partial(self._work, make, area, options, budget, advance)
-            pool = stack.enter_context(ThreadPoolExecutor(jobs))
-            futures = []
-            try:
-                futures += [pool.submit(work, *batch) for batch in self._batches(jobs)]
-                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
-            except BaseException:
-                self._interrupt.set()
-                pool.shutdown(wait=False, cancel_futures=True)
-                while any(future.running() for future in futures):  # one may be about to start
-                    processes.stop_all()
-                    wait([future for future in futures if future.running()], timeout=0.1)
-                raise
+
+    def tasks(
+        self, workshop: _Workshop, ended: Callable[["Scheduler", Key], None]
+    ) -> list[Callable[[], None]]:
+        """Announce the missing reviews, and give the calls that make them."""
+        log.info("%s: %s to make", self.snapshot.name, plural(len(self.missing), "review"))
+        self.ledger.expect(self.payee, len(self.missing))
+        batches = self._batches(self.ledger.jobs)
+        return [partial(self._work, workshop, partial(ended, self), *batch) for batch in batches]
 
     def _batches(self, jobs: int) -> list[tuple[str, list[int]]]:
         """A change's trials share a stage, except where that would leave jobs idle."""
@@ -135,33 +189,23 @@ class Scheduler:
         return [*list(batches.items())[:whole], *rest]
 
     def _work(
-        self,
-        make: WorkerMaker,
-        area: Path,
-        options: RunOptions,
-        budget: Budget,
-        advance: Callable[[Key], None],
-        change_id: str,
-        trials: list[int],
+        self, workshop: _Workshop, ended: Callable[[Key], None], change_id: str, trials: list[int]
     ) -> None:
         worker = None
         try:
             for trial in trials:
                 key = change_id, trial
                 try:
-                    with self._holding(self._store.lock(self._snapshot.version, *key)):
-                        if self._interrupt.is_set():
-                            return
+                    with self.ledger.holding(self._store.lock(self.snapshot.version, *key)):
                         if not self._take_stored(key):  # another run may have just made it
                             self._refuse_if_stopped()
-                            worker = worker or make(
-                                self._job(change_id, options),
-                                area,
-                                partial(seal, self._history(change_id), self._changes[change_id]),
-                            )
+                            worker = worker or self._worker(workshop, change_id)
                             with self._store.room():
-                                attempt = self._attempt(worker, budget, last=trial == trials[-1])
+                                attempt = self._attempt(worker, change_id, last=trial == trials[-1])
                             self._keep(key, attempt)
+                except RefusedError as error:
+                    self.stopped = self.stopped or str(error)
+                    self.results[key] = Failure(f"not reviewed: {self.stopped}")
                 except (BacktestError, ReviewError) as error:
                     self.results[key] = Failure(str(error))
                 except OSError as error:
@@ -170,65 +214,65 @@ class Scheduler:
                     # The reviews under way go on, since each holds room for itself.
                     self.stopped = _no_room(error)
                     self.results[key] = Failure(self.stopped)
-                advance(key)
+                self.ledger.expect(self.payee, -1)
+                ended(key)
         finally:
             if worker:
                 worker.close()
+
+    def _lines_of(self, change_id: str) -> int:
+        if change_id not in self._lines:
+            try:
+                lines = changed_lines(self._history(change_id), self._changes[change_id])
+            except GitError:  # its review fails, and says why
+                lines = 0
+            self._lines[change_id] = lines
+        return self._lines[change_id]
 
     def _history(self, change_id: str) -> History:
         return self._repositories[self._changes[change_id].repository]
 
     def _take_stored(self, key: Key) -> bool:
-        stored = self._store.find(self._snapshot.version, *key)
+        stored = self._store.find(self.snapshot.version, *key)
         if stored and (self._since is None or stored.about.reviewed_at >= self._since):
             self.results[key] = stored
         return key in self.results
 
-    @contextlib.contextmanager
-    def _holding(self, lock: BaseFileLock) -> Iterator[None]:
-        while not lock.is_locked and not self._interrupt.is_set():
-            with contextlib.suppress(Timeout):
-                lock.acquire(timeout=0.2)
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def _job(self, change_id: str, options: RunOptions) -> ReviewJob:
-        snapshot, limit = self._snapshot, self._project.config.limits.diff_bytes
+    def _worker(self, workshop: _Workshop, change_id: str) -> Worker:
+        snapshot, limit = self.snapshot, self._project.config.limits.diff_bytes
         cut, _ = cut_answers(snapshot.instruction_files, self._answers[change_id])
-        return ReviewJob(
-            describe_change(self._history(change_id), self._changes[change_id], limit),
+        history, change = self._history(change_id), self._changes[change_id]
+        job = ReviewJob(
+            describe_change(history, change, limit),
             snapshot.config,
             snapshot.edited(cut).files if cut else snapshot.files,
             sandbox_for(self._project),
-            options.timeout,
+            workshop.timeout,
             self._project.root,
         )
+        return workshop.make(job, workshop.area, partial(seal, history, change))
 
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
             raise ReviewError(f"not reviewed: {self.stopped}")
 
-    def _attempt(self, worker: Worker, budget: Budget, *, last: bool) -> Attempt:
+    def _attempt(self, worker: Worker, change_id: str, *, last: bool) -> Attempt:
+        lines = self._lines_of(change_id)
+        estimate = None if self.ledger.limit is None else self.pricing.estimate(lines)
         for pause in (*BACKOFF_SECONDS, None):
-            if not budget.begin_review():
-                self.stopped = self.stopped or budget.why_exhausted
-                raise ReviewError(f"not reviewed: {self.stopped}")
-            attempt = Attempt(error=ReviewError("interrupted"))
-            try:
+            with self.ledger.call(self.payee, size_of(lines), estimate) as call:
                 self._refuse_if_stopped()
-                if not self._interrupt.is_set():
-                    attempt = worker.attempt(last=last)
+                attempt = worker.attempt(last=last)
+                attempt.usage = usage = self.pricing.usage_of(attempt)
+                call.settle(self.pricing.charge(usage), attempt.error)
+                if usage.cost is not None:
+                    self._costs.append(usage.cost)
                 if isinstance(attempt.error, CredentialsError):
                     self.stopped = _with_remedy(attempt.error, attempt.error.remedy)
-            finally:
-                paid = self._snapshot.reviewer.paid
-                budget.end_review(attempt.usage.cost, paid=paid, ended_well=not attempt.error)
             if pause is None or not isinstance(attempt.error, RateLimitError):
                 break
             log.info("The provider is busy. Trying again in about %d s.", pause)
-            self._interrupt.wait(pause * random.uniform(0.75, 1.25))
+            self.ledger.interrupted.wait(pause * random.uniform(0.75, 1.25))
         is_busy = isinstance(attempt.error, RateLimitError)
         self._turned_away = self._turned_away + 1 if is_busy else 0
         if self._turned_away >= _MOST_REVIEWS_TURNED_AWAY:
@@ -245,7 +289,7 @@ class Scheduler:
             self.results[key] = Failure(str(attempt.error), attempt.usage, folder)
             return
         about = About(
-            version=self._snapshot.version,
+            version=self.snapshot.version,
             commit=change_id,
             trial=trial,
             reviewed_at=datetime.now(UTC),
@@ -253,9 +297,9 @@ class Scheduler:
             usage=attempt.usage,
             warnings=attempt.warnings,
             isolation=attempt.isolation,
-            diff_lines=changed_lines(self._history(change_id), self._changes[change_id]),
+            diff_lines=self._lines_of(change_id),
             cut_for=list(self._answers[change_id]),
-            entries_cut=cut_answers(self._snapshot.instruction_files, self._answers[change_id])[1],
+            entries_cut=cut_answers(self.snapshot.instruction_files, self._answers[change_id])[1],
         )
         self.results[key] = self._store.save(about, files)
         self.made.add(key)

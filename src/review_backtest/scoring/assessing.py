@@ -1,7 +1,6 @@
 """From stored reviews to cases with verdicts. A new run and an old one both come this way."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from review_backtest.model.records import CaseResult, Trial
@@ -10,10 +9,7 @@ from review_backtest.running.store import Stored
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.scorer import Scorer
 from review_backtest.scoring.trials import TrialReader, add_commits
-from review_backtest.support import processes
 from review_backtest.support.errors import GitError
-
-JUDGE_THREADS = 4
 
 # By trial number. A Trial stands for a review that the store has lost, but a record has read.
 Reviews = Mapping[int, Stored | Failure | Trial]
@@ -52,13 +48,5 @@ class Assessor:
 
     def each(self, step: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """Side by side where the time goes to waiting for the judge."""
-        if not self.scorer.judge:
-            return list(map(step, items))
-        with ThreadPoolExecutor(JUDGE_THREADS) as pool:
-            try:
-                return list(pool.map(step, items))
-            except BaseException:
-                self.scorer.judge.stop()
-                pool.shutdown(wait=False, cancel_futures=True)
-                processes.stop_all()
-                raise
+        judge = self.scorer.judge
+        return judge.ledger.map(step, items) if judge else list(map(step, items))

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from review_backtest.llm.model import JudgeChoice, Model, SpendLimit
+from review_backtest.llm.ledger import Ledger
+from review_backtest.llm.model import JudgeChoice, Model
 from review_backtest.project.config import ModelConfig
 from review_backtest.project.folders import Project
 from review_backtest.reviewers import registry
@@ -56,13 +57,13 @@ def choose_judge(project: Project, reviewers: Iterable[Mapping[str, Any]]) -> Ju
 def open_judge(
     project: Project,
     choice: JudgeChoice | None,
-    spend_limit: SpendLimit | None = None,
+    ledger: Ledger | None = None,
     *,
     stored_only: bool = False,
 ) -> Model | None:
     if not choice:
         return None
-    return Model(choice, project.root, project.judge_answers, spend_limit, stored_only=stored_only)
+    return Model(choice, project.root, project.judge_answers, ledger, stored_only=stored_only)
 
 
 def default_judge(project: Project) -> JudgeChoice | None:
@@ -74,8 +75,8 @@ def default_judge(project: Project) -> JudgeChoice | None:
     return choose_judge(project, reviewers)
 
 
-def needed_judge(project: Project) -> Model:
-    if judge := open_judge(project, default_judge(project)):
+def needed_judge(project: Project, ledger: Ledger | None = None) -> Model:
+    if judge := open_judge(project, default_judge(project), ledger):
         return judge
     raise BacktestError(f"--judge needs a model. {ADD_A_JUDGE}")
 

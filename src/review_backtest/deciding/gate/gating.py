@@ -25,7 +25,8 @@ from review_backtest.project.templating import case_list, plural
 from review_backtest.reviewers.at_commit import Versions
 from review_backtest.reviewers.snapshot import Snapshot, load_snapshot, take_snapshot
 from review_backtest.runs.derive import derive
-from review_backtest.runs.evaluator import Evaluator, Plan
+from review_backtest.runs.estimates import Plan, total
+from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.metrics import reviews_of
 from review_backtest.runs.saved import RunNotFoundError, read_run
 from review_backtest.scoring.labels import Labels
@@ -138,22 +139,14 @@ def ceiling(
     rounds, confirming = _trial_rule(snapshots, trials)
     reviews, costs = 0, []
     for snapshot, plan in zip(snapshots[-len(plans) :], plans, strict=True):
-        count = sum(
-            evaluator.lacking(
-                snapshot,
-                suite.only({case.number for case in suite.cases if case.kind == kind}),
-                range(1, most_trials(kind, rounds, confirming) + 1),
-            )
-            for kind in ("bug", "clean")
-        )
-        reviews += count
-        to_judge = plan.to_judge + count - plan.reviews
-        costs += [
-            None if price is None else price * times
-            for price, times in zip(evaluator.prices(snapshot), (count, to_judge), strict=True)
-            if times
-        ]
-    return Ceiling(reviews, None if None in costs else sum(filter(None, costs)))
+        lacking: list[float | None] = []
+        for kind in ("bug", "clean"):
+            cases = suite.only({case.number for case in suite.cases if case.kind == kind})
+            most = range(1, most_trials(kind, rounds, confirming) + 1)
+            lacking += evaluator.lacking(snapshot, cases, most)
+        reviews += len(lacking)
+        costs += lacking + [plan.judge_cost_each] * (plan.to_judge + len(lacking) - plan.reviews)
+    return Ceiling(reviews, total(costs))
 
 
 def _trial_rule(snapshots: Sequence[Snapshot], trials: range | None) -> tuple[int | None, int]:
@@ -174,17 +167,15 @@ def sample_sides(
 ) -> Sample:
     """Get the trials that the verdict needs. With `trials`, every case gets those."""
     snapshots = [baseline, candidate]
-    named = {f"baseline {baseline.name}": baseline, f"candidate {candidate.name}": candidate}
-    repeating = {name: side for name, side in named.items() if side.reviewer.repeats}
+    repeating = [side for side in snapshots if side.reviewer.repeats]
     rounds, confirming = _trial_rule(snapshots, trials)
     first = trials if trials and repeating else FIRST_TRIAL
-    firsts = evaluator.evaluate_all(snapshots, suite, first, names=list(named))
+    firsts = evaluator.evaluate_all(snapshots, suite, first)
 
     def more(numbers: Collection[int], further: range) -> tuple[Run | None, Run | None]:
         which = f"Trials {further[0]} to {further[-1]}" if further[1:] else f"Trial {further[0]}"
         log.info("%s of %s.", which, case_list(sorted(numbers), most=10))
-        again, cases = list(repeating.values()), suite.only(numbers)
-        runs = iter(evaluator.evaluate_all(again, cases, further, names=list(repeating)))
+        runs = iter(evaluator.evaluate_all(repeating, suite.only(numbers), further))
         base, new = (next(runs) if side.reviewer.repeats else None for side in snapshots)
         return base, new
 

@@ -128,7 +128,7 @@ def test_an_interrupted_run_goes_on_where_it_stopped(site, tmp_path, end, code):
     go = tmp_path / "go"
     body = f"while sys.argv[1] != {bug!r} and not os.path.exists({str(go)!r}): time.sleep(0.05)"
     calls = script_reviewer(site, f"{body}\nprint({FEE_FOUND!r})")
-    run = start(site, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    run = start(site, "--jobs", 1, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for(lambda: calls() == 2)
     run.send_signal(end)
     _, said = run.communicate()

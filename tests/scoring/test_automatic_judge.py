@@ -17,9 +17,9 @@ from pathlib import Path
 prompt, log = sys.stdin.read(), Path(os.environ["LOG"])
 fields = json.loads(prompt.splitlines()[-1])["properties"]
 role = "review" if "findings" in fields else "judge"
-if role == "review" and "waits" in os.environ and log.exists():
+if role == "review" and "waits" in os.environ and "X = 2" in prompt:
     for _ in range(600):  # the second review ends only once the first has been judged
-        if "judge" in log.read_text():
+        if log.exists() and "judge" in log.read_text():
             break
         time.sleep(0.05)
 with log.open("a") as file:
@@ -68,7 +68,8 @@ def test_the_estimate_includes_the_judge(site):
     two_cases(site)
     first = site.json("run", "--limit", 1)
     (plan,) = site.json("run", "--dry-run")["plans"]
-    assert (plan["cost"], plan["to_judge"], plan["judge_cost"]) == (1, 1, first["judge"]["cost"])
+    assert (plan["to_judge"], plan["judge_cost"]) == (1, first["judge"]["cost"])
+    assert 0.9 < plan["cost"] < 1  # the other change is a little smaller
 
 
 def test_a_judge_that_fails_does_not_change_the_exit_code(site):

@@ -28,7 +28,7 @@ class ModelError(Exception):
 
 
 class NotAskedError(ModelError):
-    """The question was not put, as in a dry run or past the limit. It says nothing of the answer."""
+    """The question was not put, as in a dry run or past the limit. Nothing failed."""
 
 
 @dataclass(frozen=True)

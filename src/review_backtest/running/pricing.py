@@ -80,7 +80,7 @@ class Pricing:
 
     @cached_property
     def _earlier(self) -> list[About]:
-        """Its stored reviews: of this version if there are any, as another may have another model."""
+        """Its stored reviews: this version's if there are any, as the model may have changed."""
         every = [stored.about for stored in self._store.all()]
         return [about for about in every if about.version == self._snapshot.version] or every
 

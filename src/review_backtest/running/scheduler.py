@@ -5,9 +5,9 @@ import errno
 import itertools
 import logging
 import math
+import operator
 import random
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -101,20 +101,14 @@ def make_reviews(
             make = partial(cluster.RemoteWorker, client, ledger.interrupted)
             ledger.default_to(sum(client.nthreads().values()))
         workshop = _Workshop(make, stack.enter_context(staging_area()), options.timeout)
-        # A second side of the same version only takes what the first has stored, so it goes last.
-        firsts = {each.snapshot.version: each for each in reversed(schedulers)}.values()
-        turns = [each.tasks(workshop, ended) for each in schedulers if each in firsts]
-        tasks = [task for turn in itertools.zip_longest(*turns) for task in turn if task]
-        tasks += [
-            x for each in schedulers if each not in firsts for x in each.tasks(workshop, ended)
-        ]
         for scheduler in schedulers:  # after an error, no judge call may wait for these
             stack.callback(ledger.expect_no_more, scheduler.payee)
-        threads = stack.enter_context(ledger.threads())
-        for future in wait(
-            [threads.submit(task) for task in tasks], return_when=FIRST_EXCEPTION
-        ).done:
-            future.result()
+        # A second side of the same version only takes what the first has stored, so it goes last.
+        firsts = {each.snapshot.version: each for each in reversed(schedulers)}.values()
+        for group in (firsts, [each for each in schedulers if each not in firsts]):
+            tasks = [each.tasks(workshop, ended) for each in schedulers if each in group]
+            turns = itertools.chain.from_iterable(itertools.zip_longest(*tasks))
+            ledger.map(operator.call, filter(None, turns))
 
 
 class Scheduler:

@@ -9,13 +9,14 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.rules import RuleError, rules_from
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import weigh
 from review_backtest.deciding.margin import MARGIN_ALPHA, within_margin
 from review_backtest.deciding.measures import show
+from review_backtest.deciding.ranking import rank
 from review_backtest.deciding.significance import hits_fell, paired_interval, sign_flip
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
 from review_backtest.model.verdicts import Verdict

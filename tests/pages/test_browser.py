@@ -7,9 +7,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.speed.page import made_up_run
 from helpers import BACKTEST
-from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.deciding.ranking import rank
 from review_backtest.model.verdicts import Verdict
 from review_backtest.reports import evidence
 from review_backtest.reports.pages import comparison_page, run_page

@@ -8,10 +8,11 @@ from html import unescape
 import pytest
 
 from helpers import write
-from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.rules import rules_from
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
+from review_backtest.deciding.ranking import rank
 from review_backtest.model.identity import Change
 from review_backtest.model.records import HotSpot, ReviewerInfo, ScoredFinding, Trial
 from review_backtest.reports import evidence

@@ -13,7 +13,7 @@ from review_backtest.cli.reviewing import (
     with_evaluator,
 )
 from review_backtest.cli.summary import show_problems, show_ranking, show_run
-from review_backtest.deciding.compare import rank
+from review_backtest.deciding.ranking import choose, rank
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import dollars, plural
@@ -108,7 +108,7 @@ def _conclude(project: Project, runs: list[Run], as_json: bool) -> None:
         places = rank(runs)
         page = publish_ranking(project, places, runs)
         if as_json:
-            print_json({"ranking": places, "runs": runs})
+            print_json({"ranking": places, "choice": choose(places), "runs": runs})
         else:
             show_ranking(runs, places)
             say(f"Side by side: {shown(page)}")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from review_backtest.api import PublishedRun
 from review_backtest.cli.common import print_table, say
-from review_backtest.deciding.compare import Standing
-from review_backtest.deciding.measures import MEASURES, show
+from review_backtest.deciding.measures import MEASURES
+from review_backtest.deciding.ranking import Standing, choose
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, dollars, percent, plural
@@ -46,33 +46,35 @@ def show_ranking(runs: Sequence[Run], places: Sequence[Standing]) -> None:
             for cases in zip(*(run.cases for run in runs), strict=True)
         ],
     )
-    measures = ("validation_rate", "noise", "cost", "latency")
+    measures = wording.ranked_measures(places)
     print_table(
-        (
-            "#",
-            "Reviewer",
-            "Recall (95%)",
-            "Validated",
-            "Noise",
-            "Cost",
-            "Time",
-            "Errors",
-            "Against #1",
-        ),
+        ("#", "Reviewer", "Recall (95%)", *measures.values(), "Errors", "Against #1"),
         (
             (
                 rank,
-                place.reviewer,
+                f"{place.reviewer} ({place.version[:7]})",
                 f"{percent(place.recall)} ({wording.span(place.interval)})",
-                *(show(place.measures[name], MEASURES[name].unit) for name in measures),
+                *(wording.figure(place.measures[name], MEASURES[name].unit) for name in measures),
                 place.errors,
                 wording.against_first(place, places[0]),
             )
             for rank, place in enumerate(places, 1)
         ),
     )
-    say(f"\nRanked on the {plural(places[0].cases, 'bug case')} with no error.")
-    say("Noise is unvalidated findings; it, cost and time are for one review.")
+    cases, trials = plural(places[0].cases, "bug case"), plural(places[0].trials, "trial")
+    say(f"\nRanked on the {cases} with no error that no reviewer has seen, in {trials} each.")
+    say("Noise is unvalidated findings. Counts, cost and time are for one review.\n")
+    _show_second_reviews(places)
+    say(f"{choose(places).reason}\n")
+
+
+def _show_second_reviews(places: Sequence[Standing]) -> None:
+    if pairs := wording.second_reviews(places):
+        print_table(
+            ("Two reviews of each change", "Recall", "Gain (95%)", "Cost"),
+            ((name, percent(x.recall), wording.gain(x), dollars(x.cost)) for name, x in pairs),
+        )
+        say("`--trials 2` shows what a second trial would add.\n" * (places[0].trials < 2))
 
 
 def _case_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

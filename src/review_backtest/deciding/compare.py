@@ -209,58 +209,6 @@ def caveats(base: Run, new: Run) -> list[str]:
     ]
 
 
-class Standing(BaseModel):
-    """A reviewer's place among several, on the cases that all of them evaluated."""
-
-    reviewer: str
-    run: str
-    cases: int
-    recall: float | None
-    interval: Interval | None
-    behind_first: bool  # clearly, by the test that `compare` uses
-    measures: dict[str, float | None]
-    errors: int
-    provisional: bool = False
-
-
-def rank(runs: Sequence[Run]) -> list[Standing]:
-    """By recall, then by fewer errors and less noise. The runs are of the same suite.
-
-    A reviewer that failed on most cases comes last, and does not take them from the others.
-    """
-
-    def failures(run: Run) -> set[int]:
-        return {case.number for case in run.cases if not is_whole(case)}
-
-    broken = {run.reviewer.name for run in runs if 2 * len(failures(run)) > len(run.cases)}
-    failed = {n for run in runs if run.reviewer.name not in broken for n in failures(run)}
-    fair = [
-        run.model_copy(update={"cases": [case for case in run.cases if case.number not in failed]})
-        for run in runs
-    ]
-    noise = MEASURES["noise"]
-    fair.sort(
-        key=lambda run: (
-            run.reviewer.name in broken,
-            -(recall_of(run.cases).recall or 0),
-            run.summary.errors,
-            noise.of(run.cases) or 0,
-        )
-    )
-    return [
-        Standing(
-            reviewer=run.reviewer.name,
-            run=run.id,
-            **recall_of(run.cases).model_dump(exclude={"name"}),
-            behind_first=compare(fair[0], run).verdict == "WORSE",
-            measures={name: m.of(run.cases) for name, m in MEASURES.items()},
-            errors=run.summary.errors,
-            provisional=run.summary.provisional,
-        )
-        for run in fair
-    ]
-
-
 def _side(run: Run) -> Side:
     return Side(
         run=run.id, reviewer=run.reviewer.name, version=run.reviewer.version, trials=run.trials

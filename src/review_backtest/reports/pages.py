@@ -8,9 +8,10 @@ from pathlib import Path
 from markupsafe import Markup
 
 from review_backtest.deciding import measures
-from review_backtest.deciding.compare import Comparison, Standing
+from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.deciding.ranking import Standing, choose
 from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.templating import render
@@ -137,9 +138,8 @@ def ranking_page(
     ranked = [by_name[place.reviewer] for place in places]
     rows = [case_row(cases, ranked) for cases in zip(*(run.cases for run in ranked), strict=True)]
     add_evidence(rows, overrides, links, history)
-    measured = {name for x in places for name, value in x.measures.items() if value is not None}
     return page(
-        "ranking", overrides, rows, links=links, places=places, runs=ranked, measured=measured
+        "ranking", overrides, rows, links=links, places=places, runs=ranked, choice=choose(places)
     )
 
 
@@ -164,8 +164,9 @@ def page(
         rows=rows,
         tags=tag_counts(rows),
         prose=prose,
+        margin_sentence=margin_sentence,
         say=wording,
-        show=measures.show,
+        show=wording.figure,
         units={key: measure.unit for key, measure in measures.MEASURES.items()},
         **values,
     )

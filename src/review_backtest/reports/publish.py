@@ -6,8 +6,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from review_backtest.deciding.compare import Comparison, Standing
+from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.gating import Gated, side_paths
+from review_backtest.deciding.ranking import Standing
 from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project

@@ -1,9 +1,11 @@
 """The sentences that the terminal, the results file and the page all use."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 
-from review_backtest.deciding.compare import Standing
+from review_backtest.deciding.measures import Unit
+from review_backtest.deciding.ranking import Standing, TwoReviews
 from review_backtest.model.identity import Change
 from review_backtest.model.records import Audit, CaseResult, Interval, Run, Summary
 from review_backtest.project.templating import case_list, dollars, percent, plural
@@ -15,6 +17,15 @@ from review_backtest.runs.metrics import (
     wilson,
 )
 
+_RANKED = {
+    "defects_found": "Defects found",
+    "validation_rate": "Validated",
+    "noise": "Noise",
+    "false_alarms": "False alarms",
+    "wrong": "Wrong",
+    "cost": "Cost",
+    "latency": "Time",
+}
 _ISOLATION = {
     "bubblewrap": "sealed stage in bubblewrap; the cases, reviews and clone were hidden",
     "sealed stage": (
@@ -159,9 +170,42 @@ def change(run: Run) -> str:
 def against_first(place: Standing, first: Standing) -> str:
     if place is first:
         return "-"
-    if place.cases < first.cases:
+    if not place.margin:
         return "failed on most cases"
-    return "worse" if place.behind_first else "no clear difference"
+    if place.margin.answer == "yes":
+        return f"at most {place.margin.points:g} points worse"
+    if place.margin.answer == "no":
+        return f"over {place.margin.points:g} points worse"
+    return "worse" if place.behind_first else "not shown worse, nor as good"
+
+
+def second_reviews(places: Sequence[Standing]) -> list[tuple[str, TwoReviews]]:
+    """Each way to review a change twice that the stored reviews can tell of, best first."""
+    found = [(f"{x.reviewer} twice", x.second_trial) for x in places]
+    found += [(f"{places[0].reviewer} and {x.reviewer}", x.beside_first) for x in places]
+    return sorted(((name, two) for name, two in found if two), key=lambda pair: -pair[1].recall)
+
+
+def gain(two: TwoReviews) -> str:
+    low, high = (f"{end * 100:.0f}" for end in two.gain_interval)
+    return f"+{two.gain * 100:.0f} points ({low} to {high})"
+
+
+def figure(value: float | None, unit: Unit) -> str:
+    """A measure, rounded as it is everywhere else."""
+    if value is None:
+        return "n/a"
+    forms = {"share": percent, "dollars": dollars, "seconds": duration}
+    return forms[unit](value) if unit in forms else f"{value:.1f}"
+
+
+def ranked_measures(places: Sequence[Standing]) -> dict[str, str]:
+    """The heading of each measure that is known of some reviewer."""
+    return {
+        name: heading
+        for name, heading in _RANKED.items()
+        if any(place.measures.get(name) is not None for place in places)
+    }
 
 
 def isolation(run: Run) -> str:

@@ -1,16 +1,15 @@
 """The routes that answer with a page."""
 
-from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 from flask import Blueprint, Response, abort, request, send_file
 
-from review_backtest.deciding.compare import compare, rank
+from review_backtest.deciding.compare import compare
 from review_backtest.deciding.drift.checking import past_checks
 from review_backtest.deciding.drift.detecting import Drift, amount
 from review_backtest.deciding.gate.gating import gate_runs, weigh_again
-from review_backtest.model.identity import pair_cases
+from review_backtest.deciding.ranking import on_shared_cases, rank
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.edits import reviewer_edit
@@ -101,7 +100,7 @@ def decision_routes(library: Library) -> Blueprint:
         runs = library.alike(names) if names else []
         if len({run.reviewer.name for run in runs}) < max(len(runs), 2):
             abort(400, "Name one run each of two or more reviewers: /ranking?run=ID&run=ID.")
-        runs = _on_shared_cases(runs)
+        runs = on_shared_cases(runs)
         return ranking_page(rank(runs), runs, **served())
 
     @routes.get("/gate/<name>")
@@ -135,21 +134,6 @@ def _place(question: OpenQuestion) -> tuple[int, int]:
         for position, finding in enumerate(trial.findings, 1)
         if finding is question.finding
     )
-
-
-def _on_shared_cases(runs: Sequence[Run]) -> list[Run]:
-    """Each run with the cases that all of them have, numbered and ordered as in the first."""
-    partners = (pair_cases(run.cases, runs[0].cases)[: len(runs[0].cases)] for run in runs)
-    shared = [
-        [
-            case.model_copy(update={"number": first.number})
-            for case, first in pairs
-            if case and first
-        ]
-        for pairs in zip(*partners, strict=True)
-    ]
-    whole = [cases for cases in shared if len(cases) == len(runs)]
-    return [run.model_copy(update={"cases": [x[at] for x in whole]}) for at, run in enumerate(runs)]
 
 
 MOST_GATES = 20

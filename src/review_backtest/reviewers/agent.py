@@ -55,6 +55,7 @@ class AgentOptions(ReviewerOptions):
     allowed_tools: Annotated[tuple[str, ...], OneOrMany] = ()
     max_turns: PositiveInt | None = None
     budget: PositiveFloat | None = None  # dollars for one review
+    settings: dict[str, Any] = {}  # noqa: RUF012  (the program's own, which resolving fills in)
 
     def unenforced(self, by: str, *names: str) -> list[str]:
         """Warnings for the keys that are set, though the program has no such limit."""
@@ -142,10 +143,6 @@ class Agent(Reviewer):
     def check(self) -> None:
         if not shutil.which(self.program, path=self.options.env.get("PATH")):
             raise ReviewError(f"{self.program} is not on PATH. Install it, and log in.")
-
-    def implied(self, root: Path) -> dict[str, Any]:
-        """The keys that follow from other files than the config."""
-        return {}
 
     def home(self, root: Path) -> str:
         """The folder that its files are read from, if that is not the project's."""

@@ -1,16 +1,21 @@
 """A reviewer as it was at a commit of the repository that holds its files."""
 
+import contextlib
 import os
 import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from review_backtest.git.changed_files import changed_since
 from review_backtest.git.clone import UNSHALLOW, Clone
 from review_backtest.git.export import export_tree
+from review_backtest.llm.claude_settings import LOCAL_SETTINGS, PROJECT_SETTINGS
+from review_backtest.reviewers.naming import PAST_DISK, real_place
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.origins import entry_file, named_paths, origins
 from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
-from review_backtest.staging.checkout import write_files
+from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.support.errors import BacktestError, GitError
 
 
@@ -37,19 +42,20 @@ class Versions:
         raise GitError(f"the repository of the reviewer's files has no ref '{ref}'. {remedy}")
 
     def at(self, commit: str) -> Snapshot:
+        """It is resolved like today's, on a disk where the repository is as it was then."""
         with tempfile.TemporaryDirectory() as scratch:
-            # It mirrors the whole disk, so that a relative path or link out of the tree works.
-            disk = Path(scratch).resolve()
-            top = disk.joinpath(*self.clone.root.parts[1:])
-            export_tree(self.clone, commit, top)
+            disk = _PastDisk(Path(scratch).resolve() / PAST_DISK, self.clone, commit)
             self._add_what_git_lacks(disk)
+            then = Project(disk.of(self._project.root))
             try:
-                if self._project.root.is_relative_to(self.clone.root):
-                    return self._with_its_config(top)
-                return self._with_todays_config(top)
+                snapshot = take_snapshot(then, self._current.name)
             except BacktestError as error:
-                cause = str(error).replace(f"{top}/", "")
-                raise GitError(f"at {commit[:10]}: {cause}") from None
+                raise GitError(f"at {commit[:10]}: {disk.untold(str(error))}") from None
+            entry = entry_file(self._current)
+            if not self._holds(self._project.root) and entry and entry not in snapshot.files:
+                raise GitError(f"at {commit[:10]}: {entry} does not exist.")
+            self._note(disk.of(self.clone.root), then, snapshot)
+            return replace(snapshot, notes=tuple(map(disk.untold, snapshot.notes)))
 
     def uncounted(self, commit: str) -> list[str]:
         """The files that differ from `commit` today, and are no part of any version made so far.
@@ -57,7 +63,8 @@ class Versions:
         If both sides of a gate have one version, an edit to the reviewer can only be among these.
         """
         folders = (self._project.folder, self._project.reviews, self._project.root / "workspace")
-        counted = {*self._origins.values(), *(self.clone.root / name for name in self.paths)}
+        whole = (name for name in self.paths if not name.endswith(PROJECT_SETTINGS))
+        counted = {*self._origins.values(), *(self.clone.root / name for name in whole)}
         paths = {name: self.clone.root / name for name in changed_since(self.clone, commit)}
         return [
             name
@@ -66,57 +73,33 @@ class Versions:
             if not any(map(path.is_relative_to, folders))
         ]
 
-    def _with_its_config(self, top: Path) -> Snapshot:
-        root = self._project.root
-        then = Project(self._past(root, top))
-        then.folder.mkdir(parents=True, exist_ok=True)
-        if self._project.config_file.exists() and not then.config_file.exists():
-            then.config_file.write_bytes(self._project.config_file.read_bytes())
-        if (root / "workspace").exists() and not os.path.lexists(then.root / "workspace"):
-            (then.root / "workspace").mkdir()  # it decides the default layout
-
-        def relocate(path: Path) -> Path:
-            if path.resolve().is_relative_to(top):
-                return path
-            today = root / path.relative_to(then.root) if path.is_relative_to(then.root) else path
-            return self._past(today, top)
-
-        snapshot = take_snapshot(then, self._current.name, relocate)
-        named = map(relocate, named_paths(then.root, snapshot).values())
-        self._note(top, then.config_file, *named, *origins(then.root, snapshot).values())
-        return snapshot
-
-    def _with_todays_config(self, top: Path) -> Snapshot:
-        """The skill has a repository of its own: linked in, a submodule, or named by its path."""
-        root = self._project.root
-        then = Project(top / ".git" / "project")
-        write_files(then.root, self._current.files)
-        for staged, path in named_paths(root, self._current).items():
-            inner = (PurePosixPath(name) for name in self._current.files)
-            for name in (n.relative_to(staged) for n in inner if n.is_relative_to(staged)):
-                # The topmost part of its path that lies in the repository stands for all below it.
-                parts = [*reversed(name.parents), name]
-                if held := [part for part in parts if self._holds((path / part).resolve())]:
-                    link, past = then.root / staged / held[0], self._past(path / held[0], top)
-                    if not link.is_symlink():
-                        link.rename(tempfile.mkdtemp(dir=top / ".git") + "/today")
-                        link.symlink_to(past)
-                        self._note(top, past)
-        places = {path: then.root / name for name, path in named_paths(root, self._current).items()}
-        snapshot = take_snapshot(self._project, self._current.name, places.__getitem__)
-        if (entry := entry_file(self._current)) not in snapshot.files:
-            raise GitError(f"{entry} does not exist.")
-        return snapshot
-
-    def _add_what_git_lacks(self, disk: Path) -> None:
-        """Files that are ignored or in no part of this repository, and an uncommitted script."""
-        files = {path: self._current.files[name] for name, path in self._origins.items()}
-        own = {path for path in files if self._holds(path) and not self._is_nested(path)}
-        named = {path.resolve() for path in named_paths(self._project.root, self._current).values()}
-        scripts = {path for path in own & named if files[path].backstage}
+    def _add_what_git_lacks(self, disk: "_PastDisk") -> None:
+        project, root = self._project, self._project.root
+        named = named_paths(root, self._current)
+        ways = {project.config_file, root / PROJECT_SETTINGS, *named.values()} | {
+            path / PurePosixPath(name).relative_to(staged)
+            for staged, path in named.items()
+            for name in self._current.files
+            if PurePosixPath(name).is_relative_to(staged)
+        }
+        for folder in {folder for path in ways for folder in path.parents}:
+            disk.open(folder.resolve())
+        files = {
+            path: self._current.files[name]
+            for name, path in self._origins.items()
+            if self._holds(path)
+        }
+        own = {path for path in files if not self._is_nested(path)}
+        # A script that was never committed is taken to be the same on both sides.
+        scripts = {x for x in own & {path.resolve() for path in named.values()} if files[x].backstage}
         own -= scripts | self.clone.ignored(own)
-        lacking = {"/".join(path.parts[1:]): files[path] for path in files.keys() - own}
-        write_files(disk, {name: x for name, x in lacking.items() if not (disk / name).exists()})
+        disk.add({path: files[path] for path in files.keys() - own})
+        shared = [path for path in [root / PROJECT_SETTINGS] if self._holds(path)]
+        settings = [project.config_file, root / LOCAL_SETTINGS, *self.clone.ignored(shared)]
+        disk.add({x: ReviewerFile(x.read_bytes()) for x in settings if x.is_file()})
+        disk.of(project.folder).mkdir(parents=True, exist_ok=True)
+        if (root / "workspace").exists() and not os.path.lexists(disk.of(root / "workspace")):
+            disk.of(root / "workspace").symlink_to(root / "workspace")  # it decides the layout
 
     def _is_nested(self, path: Path) -> bool:
         folders = path.relative_to(self.clone.root).parents[:-1]
@@ -125,15 +108,52 @@ class Versions:
     def _holds(self, real: Path) -> bool:
         return real.is_relative_to(self.clone.root)
 
-    def _past(self, path: Path, top: Path) -> Path:
-        real = path.resolve()
-        return top / real.relative_to(self.clone.root) if self._holds(real) else real
-
-    def _note(self, top: Path, *paths: Path) -> None:
+    def _note(self, top: Path, then: Project, snapshot: Snapshot) -> None:
+        named = [then.config_file, *named_paths(then.root, snapshot).values()]
+        if "claude" in (snapshot.config["kind"], getattr(snapshot.reviewer.options, "backend", "")):
+            named += [then.root / PROJECT_SETTINGS, top / PROJECT_SETTINGS]
+        paths = [*named, *(real_place(then.root, path) for path in named)]
+        paths += origins(then.root, snapshot).values()
         tidy = (Path(os.path.normpath(path)) for path in paths)
-        self.paths |= {
-            path.relative_to(top).as_posix() for path in tidy if path.is_relative_to(top)
-        }
+        self.paths |= {x.relative_to(top).as_posix() for x in tidy if x.is_relative_to(top)}
+
+
+class _PastDisk:
+    """A folder that stands for `/`. One repository is as at a commit, and all else is linked in."""
+
+    def __init__(self, folder: Path, clone: Clone, commit: str) -> None:
+        self._folder, self._top = folder, clone.root
+        self._opened: set[Path] = set()
+        export_tree(clone, commit, self.of(clone.root))
+        self.open(clone.root.parent)
+
+    def of(self, path: Path) -> Path:
+        return self._folder.joinpath(*path.parts[1:])
+
+    def open(self, real: Path) -> None:
+        """Copy a folder's listing, so that a link in it leads to this disk and not to today's."""
+        for folder in (*reversed(real.parents), real):
+            if folder in self._opened or folder.is_relative_to(self._top):
+                continue
+            self._opened.add(folder)
+            if (copy := self.of(folder)).is_symlink():
+                copy.unlink()
+            copy.mkdir(exist_ok=True)
+            with contextlib.suppress(OSError):  # one that may be passed, and not listed
+                for child in folder.iterdir():
+                    target = self.of(Path(os.path.realpath(child))) if child.is_symlink() else child
+                    if not os.path.lexists(self.of(child)):
+                        self.of(child).symlink_to(target)
+
+    def add(self, files: Mapping[Path, ReviewerFile]) -> None:
+        """Put today's files where the repository had none."""
+        inside = {path: file for path, file in files.items() if path.is_relative_to(self._top)}
+        lacking = (path for path in inside if not self.of(path).exists())
+        write_files(self.of(self._top), {str(x.relative_to(self._top)): inside[x] for x in lacking})
+
+    def untold(self, text: str) -> str:
+        """A message without the name of this folder."""
+        return text.replace(f"{self.of(self._top)}/", "").replace(str(self._folder), "")
 
 
 def _clone_around(folder: Path) -> Clone | None:

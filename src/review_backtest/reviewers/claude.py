@@ -10,7 +10,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from review_backtest.llm.claude_settings import default_model, read_claude_settings, settings_file
+from review_backtest.llm.claude_settings import MODEL_VARIABLES, ClaudeSettings, merged_settings, read_claude_settings
+from review_backtest.reviewers import claude_project
 from review_backtest.project.config import OneOrMany
 from review_backtest.reviewers import claude_launch, claude_plugins
 from review_backtest.reviewers.agent import (
@@ -25,10 +26,10 @@ from review_backtest.reviewers.agent import (
     uses_gh,
 )
 from review_backtest.reviewers.claude_events import read_session, watch
-from review_backtest.reviewers.claude_launch import FILE_FLAGS, WEB_TOOLS, Launch
+from review_backtest.reviewers.claude_launch import FILE_FLAGS, Launch
 from review_backtest.reviewers.expressions import github_values
 from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, reviewed_root
-from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.naming import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import forge_of
 from review_backtest.reviewers.workflow import Task, Workflow
@@ -65,6 +66,7 @@ class Claude(Agent):
         launch = self._as_workflow(stage) if options.workflow else self._as_configured(stage)
         launch.plugins += [*map(staged_name, options.plugin)]
         launch.allowed += options.allowed_tools
+        launch.settings = merged_settings(launch.settings, options.settings)
         limits = {
             "model": options.model,
             "max-turns": options.max_turns,
@@ -74,6 +76,7 @@ class Claude(Agent):
         if self.follows_review_rules and REVIEW_RULES in stage.files:
             claude_launch.load_as_rules(stage, REVIEW_RULES)
         argv, env = launch.command(stage)
+        stage.withheld = MODEL_VARIABLES
         done = stage.run(argv, cwd=stage.start, env=env, watch=partial(watch, launch.prompt))
         review = read_session(launch.prompt, done, options)
         return replace(review, warnings=[*review.warnings, *launch.warnings])
@@ -93,20 +96,34 @@ class Claude(Agent):
         # What lives in the clone is staged under the name that it has there.
         plugins = [_marked(path, "workspace/") for path in options.plugin]
         keys: dict[str, Any] = {"plugin": plugins}
-        env, has_model = options.env, bool(options.model)
         if options.workflow:
             keys["workflow"] = _located(root, options.workflow)
-            located = Claude(options.model_copy(update=keys))
-            workflow = located.workflow(root)
-            available = {**os.environ, **read_claude_settings(root, env).env, **env}
-            keys["env"] = env = workflow.fixed_env(available) | env
-            has_model = has_model or bool(workflow_model(workflow.task()))
-            keys["allowed_tools"] = [*options.allowed_tools, *located.allowed_in_settings(root)]
-        elif not options.prompt:
+            return keys | Claude(options.model_copy(update=keys))._implied_by_the_job(root)
+        if not options.prompt:
             keys["skill"] = skill = self._plugin_command(root) if plugins else options.skill
             if skill and self._takes_a_number(root, skill):
                 keys["prompt"] = f"/{skill} {{pr}}"
-        return keys if has_model else keys | {"model": default_model(root, env)}
+        return keys | claude_project.model_keys(self._settings(root), options)
+
+    def route(self, root: Path) -> dict[str, str]:
+        return self._settings(root).route
+
+    def _settings(self, root: Path) -> ClaudeSettings:
+        job_root = real_place(root, self.home(root)) if self.options.workflow else None
+        return read_claude_settings(root, self.options.env, job_root)
+
+    def _implied_by_the_job(self, root: Path) -> dict[str, Any]:
+        """The step's variables, and the repository's settings, which the action loads whole."""
+        options, settings, workflow = self.options, self._settings(root), self.workflow(root)
+        env = workflow.fixed_env({**os.environ, **settings.env, **options.env}) | options.env
+        keys = claude_project.model_keys(settings, options.model_copy(update={"env": env}))
+        if workflow_model(workflow.task()):
+            keys["model"] = options.model
+        job = claude_project.JobSettings(real_place(root, self.home(root)))
+        return keys | {
+            "allowed_tools": [*options.allowed_tools, *job.allowed],
+            "settings": merged_settings(job.applied, keys["settings"]),
+        }
 
     def home(self, root: Path) -> str:
         if self.options.workflow:
@@ -115,7 +132,7 @@ class Claude(Agent):
 
     def entry(self, files: Mapping[str, bytes]) -> str | None:
         if self.options.workflow:
-            workflow = self._staged_workflow(files)
+            workflow = self.staged_workflow(files)
             called = self.skill_files(slash_command(workflow.task().prompt) or "")
             return next((name for name in called if name in files), workflow.name)
         command = (self.called or "").rpartition(":")[2]
@@ -143,6 +160,8 @@ class Claude(Agent):
 
     def differences(self, root: Path) -> Iterable[str]:
         notes = list(super().differences(root))
+        job = claude_project.JobSettings(real_place(root, self.home(root)))
+        notes += job.left_out() if self.options.workflow else job.unapplied(self.options.files)
         if self.options.workflow:
             workflow = self.workflow(root)
             notes += [*workflow.notes(), *claude_launch.left_out(workflow.task().flags)]
@@ -150,26 +169,20 @@ class Claude(Agent):
 
     def workflow(self, root: Path) -> Workflow:
         """The step, as it is in the project today."""
-        home = root / Path(self.home(root)).expanduser()
+        home = located(root, self.home(root))
         path, _, job = (self.options.workflow or "").partition("#")
         name = staged_name(path)
 
         def read(wanted: str) -> str:
-            return read_text(root / Path(path).expanduser() if wanted == name else home / wanted)
+            return read_text(located(root, path) if wanted == name else home / wanted)
 
         return Workflow(name, job, read, self.options.env)
-
-    def allowed_in_settings(self, root: Path) -> list[str]:
-        """The action also goes by the permissions that the repository's settings give."""
-        path = root / Path(self.home(root)).expanduser() / ".claude" / "settings.json"
-        rules = map(str, (settings_file(path).get("permissions") or {}).get("allow") or [])
-        return [rule for rule in rules if not rule.startswith(WEB_TOOLS)]
 
     def _gather_workflow(self, found: Gathering, root: Path) -> None:
         workflow = self.workflow(root)
         task = workflow.task()
         found.typed.append((self.options.workflow or "").partition("#")[0])
-        found.add(*CLAUDE_FOLDERS)
+        found.add(*CLAUDE_FOLDERS, *claude_project.JobSettings(found.home).files())
         named = [name for flag in FILE_FLAGS for name in task.flags.get(flag, [])]
         for name in [*named, *workflow.other_files]:
             if not (found.home / name).exists():
@@ -189,7 +202,7 @@ class Claude(Agent):
                 found.typed.append(str(claude_plugins.find_plugin(wanted, *market)))
 
     def _plugin_folders(self, root: Path) -> list[Path]:
-        folders = [root / Path(typed).expanduser() for typed in self.options.plugin]
+        folders = [located(root, typed) for typed in self.options.plugin]
         for typed, folder in zip(self.options.plugin, folders, strict=True):
             if not folder.is_dir():
                 raise BacktestError(
@@ -211,7 +224,7 @@ class Claude(Agent):
 
     def _takes_a_number(self, root: Path, skill: str) -> bool:
         """Whether it is written for a pull request, and may put its argument in a command line."""
-        paths = [root / self.home(root) / name for name in self.skill_files(skill)]
+        paths = [located(root, self.home(root)) / name for name in self.skill_files(skill)]
         for folder in self._plugin_folders(root):
             paths += filter(None, [claude_plugins.commands_of(folder).get(skill)])
         text = next((path.read_text("utf-8", "replace") for path in paths if is_file(path)), "")
@@ -230,10 +243,10 @@ class Claude(Agent):
         return launch
 
     def _as_workflow(self, stage: Stage) -> Launch:
-        task = self._staged_workflow(contents(stage)).task(github_values(forge_of(stage)))
+        task = self.staged_workflow(contents(stage)).task(github_values(forge_of(stage)))
         return claude_launch.of_workflow(stage, task)
 
-    def _staged_workflow(self, files: Mapping[str, bytes]) -> Workflow:
+    def staged_workflow(self, files: Mapping[str, bytes]) -> Workflow:
         def read(name: str) -> str:
             return files[posixpath.normpath(name)].decode("utf-8-sig", errors="replace")
 
@@ -247,9 +260,9 @@ def workflow_model(task: Task) -> str | None:
 
 def _located(root: Path, typed: str) -> str:
     """A workflow's path, with `/./` after its repository's if that is not the project."""
-    path = Path(typed.partition("#")[0]).expanduser()
-    if not is_file(root / path):
-        if not is_file((clone := reviewed_root(root)) / path):
+    path = typed.partition("#")[0]
+    if not is_file(located(root, path)):
+        if not is_file(located(clone := reviewed_root(root), path)):
             raise BacktestError(f"`workflow` names a file, and there is none at '{path}'.")
         return f"{os.path.relpath(clone, root)}/./{typed}"
     before, github, _ = posixpath.normpath(typed).rpartition("/.github/")

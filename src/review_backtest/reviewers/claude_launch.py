@@ -1,6 +1,7 @@
 """The command line, variables and settings that start Claude Code in a stage."""
 
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -9,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from review_backtest.llm.claude_settings import has_managed_mcp, read_claude_settings
+from review_backtest.llm.claude_settings import has_managed_mcp, merged_settings, read_claude_settings
+from review_backtest.reviewers.claude_project import WEB_TOOLS
 from review_backtest.reviewers.agent import OFFLINE_GIT, authors_words, slash_command
 from review_backtest.reviewers.claude_plugins import staged_plugins
 from review_backtest.reviewers.pull_request import forge_of, stand_in_command
@@ -18,7 +20,6 @@ from review_backtest.reviewers.workflow import Flags, Task
 from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
 
-WEB_TOOLS = ("WebFetch", "WebSearch")
 FILE_FLAGS = ("system-prompt-file", "append-system-prompt-file", "plugin-dir")
 
 _TOOLS = ("Read", "Grep", "Glob", "Bash", "Write", "Edit", "Agent", "Skill", "ReportFindings")
@@ -63,11 +64,13 @@ class Launch:
 
     def command(self, stage: Stage) -> tuple[list[str], dict[str, str]]:
         """The arguments and the variables."""
+        # Only how this machine logs in. All that can change the review was resolved before.
         user = read_claude_settings(stage.project_root, stage.own_env)
         above = [str(folder / name) for folder in stage.start.parents for name in _INSTRUCTIONS]
         # A file, since a helper's command line can hold a key.
         settings = stage.root / ".claude-settings.json"
-        settings.write_text(json.dumps(user.login | self.settings | {"claudeMdExcludes": above}))
+        ours = {"claudeMdExcludes": above, "permissions": {"deny": _answers_denied(stage)}}
+        settings.write_text(json.dumps(merged_settings(user.login, self.settings, ours)))
         asked = [rule.partition("(")[0] for rule in self.allowed]
         flags: Flags = {
             "tools": [",".join([*_TOOLS, *(tool for tool in WEB_TOOLS if tool in asked)])],
@@ -89,7 +92,7 @@ class Launch:
             argv += [f"--{name}={values[0]}"] if len(values) == 1 else [f"--{name}", *values]
         argv += [f"--plugin-dir={stage.root / name}" for name in dict.fromkeys(self.plugins)]
         retries = _FEW_RETRIES if slash_command(self.prompt) == "code-review" else {}
-        return argv, user.env | self.env | _ENV | retries
+        return argv, user.unversioned | self.env | _ENV | retries
 
     def _mcp_flags(self, stage: Stage) -> Flags:
         if has_managed_mcp():
@@ -157,6 +160,12 @@ def load_as_rules(stage: Stage, name: str) -> None:
     rules = {"backtest.md": f"@../../{name}\n", ".gitignore": "backtest.md\n.gitignore\n"}
     files = {f".claude/rules/{name}": ReviewerFile(text.encode()) for name, text in rules.items()}
     write_files(stage.start, files)
+
+
+def _answers_denied(stage: Stage) -> list[str]:
+    """Rules that keep Claude's file tools, and commands such as `cat`, from the answers."""
+    folders = (re.sub(r"[\\*?\[\]]", r"\\\g<0>", str(x)) for x in stage.sandbox.left_in_view)
+    return [f"Read(/{folder}/**)" for folder in folders]
 
 
 def _is_left_out(rule: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.naming import located, real_place, staged_name
 from review_backtest.support.commandline import is_file
 from review_backtest.support.files import shown
 
@@ -29,7 +29,8 @@ _PATH = re.compile(r"[\w./-]+")
 def reviewed_root(root: Path) -> Path:
     """The top of the repository that the project in `root` reviews."""
     around = (folder for folder in (root, *root.parents) if (folder / ".git").exists())
-    return Project(root).clone or next(around, root)
+    project = Project(root)
+    return real_place(root, project.config.repository or project.clone or next(around, root))
 
 
 class Gathering:
@@ -37,7 +38,7 @@ class Gathering:
 
     def __init__(self, root: Path, home: str, listed: Iterable[str]) -> None:
         self._root, self._prefix = root, f"{home}/./" if home else ""
-        self.home = (root / Path(home).expanduser()).resolve()
+        self.home = real_place(root, home)
         self.typed: list[str] = []  # as the config would name them
         self._staged = set(map(staged_name, listed))
         self._texts: dict[str, str] = {}

@@ -4,17 +4,20 @@ import os
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, PositiveInt
 
 from review_backtest.llm.backends import check_backend, open_backend
+from review_backtest.llm import claude
+from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
+from review_backtest.reviewers.claude_project import model_keys
 from review_backtest.llm.events import provider_error
 from review_backtest.llm.port import Backend, ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Severity
 from review_backtest.project.config import AnyCase, ModelConfig, Prices
-from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.naming import located, staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes
 from review_backtest.staging.checkout import write_files
@@ -32,6 +35,7 @@ class SingleCallOptions(ReviewerOptions, Prices):
     api_key_env: str | None = None
     run: CommandLine | None = None
     max_tokens: PositiveInt | None = None
+    settings: dict[str, Any] = {}  # noqa: RUF012  (those of `claude`, which resolving fills in)
 
 
 class _Finding(BaseModel):
@@ -59,8 +63,17 @@ class SingleCall(Reviewer):
     paid = True
     needs_workspace = False
 
+    def implied(self, root: Path) -> dict[str, Any]:
+        if self.options.backend != "claude":
+            return {}
+        return model_keys(read_claude_settings(root, self.options.env), self.options)
+
+    def route(self, root: Path) -> dict[str, str]:
+        is_claude = self.options.backend == "claude"
+        return read_claude_settings(root, self.options.env).route if is_claude else {}
+
     def files(self, root: Path) -> Iterable[str]:
-        if not is_file(root / Path(self.options.prompt).expanduser()):
+        if not is_file(located(root, self.options.prompt)):
             raise BacktestError(
                 f"a `model` reviewer's `prompt` names a file, and there is none at "
                 f"'{one_line(self.options.prompt, 80)}'. Save the prompt in one, and give its path."
@@ -102,8 +115,13 @@ class SingleCall(Reviewer):
 
     def _backend(self, stage: Stage) -> Backend:
         config, env = self._config(stage.timeout), {**os.environ, **self.options.env}
-        if config.kind != "command":  # `claude` takes its login from the project's settings
-            return open_backend(config, stage.project_root or stage.root, env)
+        if config.kind == "claude":
+            root, own = stage.project_root or stage.root, self.options.env
+            exported = {k: v for k, v in os.environ.items() if not MODEL_VARIABLES.fullmatch(k)}
+            env = exported | read_claude_settings(root, own).unversioned | own
+            return claude.Client(config, root, env, self.options.settings)
+        if config.kind != "command":
+            return open_backend(config, stage.root, env)
         write_files(stage.root, stage.files)
         scripts = StagedScripts(stage, config.run or "", self.options.files)
         line = shlex.join(map(scripts.place, shlex.split(config.run or "")))

@@ -52,6 +52,14 @@ class Reviewer(Protocol):
     def review(self, stage: Stage) -> Review:
         """Review the staged change, or raise ReviewError."""
 
+    def implied(self, root: Path) -> dict[str, Any]:
+        """The keys that follow from other files than the config, or from exported variables."""
+        return {}
+
+    def route(self, root: Path) -> dict[str, str]:
+        """The variables in its program's settings that say where code is sent."""
+        return {}
+
     def files(self, root: Path) -> Iterable[str]:
         """Files and folders of the project that it reads, beyond the `files` key."""
         return ()

@@ -5,7 +5,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,12 @@ from pydantic import BaseModel, ValidationError
 from review_backtest.project.folders import Project
 from review_backtest.reviewers import registry
 from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.resolving import find_reviewer, gather_files
 from review_backtest.reviewers.protocol import Reviewer
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import digest, read_text
 
-MAX_BYTES = 50_000_000
-MAX_FILES = 20_000
-_LITTER = {".git", "__pycache__", ".DS_Store"}
 
 
 class _Manifest(BaseModel):
@@ -41,6 +39,9 @@ class Snapshot:
     config: Mapping[str, Any]
     files: Mapping[str, ReviewerFile]
     notes: tuple[str, ...] = ()  # what a run must say of it, such as a file that it leaves out
+    # The variables in its program's settings that say where code is sent. Like a key they are no
+    # part of the version, so that a team's gateway costs it no stored review.
+    route: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def version(self) -> str:
@@ -48,6 +49,12 @@ class Snapshot:
             name: hashlib.sha256(file.content).hexdigest() for name, file in self.files.items()
         }
         return digest(_without_secrets(self.config), hashes)
+
+    @cached_property
+    def launched(self) -> dict[str, Any]:
+        """All the settings that it is started with. The judge's endpoint comes from these too."""
+        env = {**self.route, **self.config.get("env", {})}
+        return {**self.config, "env": env} if env else dict(self.config)
 
     @cached_property
     def reviewer(self) -> Reviewer:
@@ -88,6 +95,24 @@ class Snapshot:
             remove(draft)
 
 
+def take_snapshot(project: Project, name: str | None) -> Snapshot:
+    """The named reviewer, else the default, as the project's files and settings have it."""
+    name, reviewer = find_reviewer(project, name)
+    files, notes = gather_files(project, name, reviewer), tuple(reviewer.notes(project.root))
+    return Snapshot(name, _settings(reviewer), files, notes, reviewer.route(project.root))
+
+
+def todays_settings(project: Project, name: str | None) -> dict[str, Any]:
+    """What that snapshot would be launched with, without reading all of its files."""
+    name, reviewer = find_reviewer(project, name)
+    return Snapshot(name, _settings(reviewer), {}, route=reviewer.route(project.root)).launched
+
+
+def _settings(reviewer: Reviewer) -> dict[str, Any]:
+    """Defaults are left out, so that an option added later keeps stored reviews valid."""
+    return dict(reviewer.options.model_dump(mode="json", exclude_defaults=True))
+
+
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable holds a key. `postgres` as a password is a word that reviews use too."""
     is_named = re.search(r"(?i)(key|token|secret|passw(or)?d|credentials?)(_|$)", name)
@@ -118,7 +143,8 @@ def load_snapshot(project: Project, name: str, version: str) -> Snapshot | None:
     snapshot = Snapshot(name, _with_todays_secrets(project, name, manifest.config), files)
     if snapshot.version != version:
         return None
-    return replace(snapshot, notes=tuple(snapshot.reviewer.notes(project.root)))
+    reviewer, root = snapshot.reviewer, project.root
+    return replace(snapshot, notes=tuple(reviewer.notes(root)), route=reviewer.route(root))
 
 
 def saved_settings(project: Project, name: str, version: str) -> dict[str, Any] | None:
@@ -134,58 +160,3 @@ def _with_todays_secrets(project: Project, name: str, config: dict[str, Any]) ->
     today = project.config.reviewers.get(name, {}).get("env") or {}
     secrets = {key: value for key, value in today.items() if is_secret(key, str(value))}
     return config | {"env": secrets | config.get("env", {})} if secrets else config
-
-
-def take_snapshot(
-    project: Project, name: str | None, relocate: Callable[[Path], Path] = Path
-) -> Snapshot:
-    """The reviewer as it is now. `relocate` says where to read a file that the config names."""
-    name, reviewer = registry.find(project, name)
-    named = dict.fromkeys(reviewer.backstage_files(project.root), True)
-    named |= dict.fromkeys([*reviewer.options.files, *reviewer.files(project.root)], False)
-    files: dict[str, ReviewerFile] = {}
-    sources: dict[str, Path] = {}
-    size = 0
-    for typed, backstage in named.items():
-        source = relocate(project.root / Path(typed).expanduser())
-        if not source.exists():
-            problem = f"reviewer '{name}' needs '{typed}', which does not exist. Correct the path."
-            raise project.config_source.fault(["reviewers", name], problem)
-        if not backstage and _holds_answers(project, typed, source.resolve()):
-            raise BacktestError(
-                f"'{typed}' holds the cases or today's code, and so the answers. "
-                "Name only the reviewer's own files in `files`."
-            )
-        for path in _walk(project, source, set()):
-            size += path.stat().st_size
-            if size > MAX_BYTES or len(files) >= MAX_FILES:
-                raise BacktestError(
-                    f"with '{typed}', reviewer '{name}' is over the limit of {MAX_FILES:,} files "
-                    f"or {MAX_BYTES:,} bytes. Name only what it needs."
-                )
-            staged = (Path(staged_name(typed)) / path.relative_to(source)).as_posix()
-            if sources.setdefault(staged, path.resolve()) != path.resolve():
-                raise BacktestError(f"two files would both be staged as {staged}. Rename one.")
-            files[staged] = ReviewerFile(path.read_bytes(), os.access(path, os.X_OK), backstage)
-    # Defaults are left out, so that an option added in a later release keeps stored reviews valid.
-    config = reviewer.options.model_dump(mode="json", exclude_defaults=True)
-    return Snapshot(name, config, dict(sorted(files.items())), tuple(reviewer.notes(project.root)))
-
-
-def _holds_answers(project: Project, typed: str, path: Path) -> bool:
-    if path in (project.folder, project.cases_file, project.reviews, project.clone):
-        return True
-    is_the_clone = not project.clone and project.root.is_relative_to(path)
-    return is_the_clone or staged_name(typed).partition("/")[0] == "workspace"
-
-
-def _walk(project: Project, path: Path, above: set[Path]) -> Iterator[Path]:
-    """The files at or under `path`, without the folders that hold the answers."""
-    if path.is_file():
-        yield path
-    elif path.is_dir() and (real := path.resolve()) not in above:
-        answers = real in (project.folder, project.reviews, project.clone)
-        if not above or not (answers or real.parent == project.reviews):
-            for child in sorted(path.iterdir()):
-                if child.name not in _LITTER and child.suffix != ".log":
-                    yield from _walk(project, child, {*above, real})

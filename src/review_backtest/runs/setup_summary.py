@@ -29,13 +29,13 @@ _APIS = {
 
 def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     """Words by label, with no secret. A reviewer that calls no model has only the last two."""
-    config, reviewer = snapshot.config, snapshot.reviewer
+    config, reviewer = snapshot.launched, snapshot.reviewer
     kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
     lines = {}
     if reached := _reached(project, kind, config):
         login, endpoint, model = reached
         if isinstance(reviewer, Claude) and reviewer.options.workflow:
-            model = workflow_model(reviewer.workflow(project.root).task()) or model
+            model = workflow_model(reviewer.staged_workflow(snapshot.instruction_files).task()) or model
         model = config.get("model") or model or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}
     lines["Files"] = _files(list(snapshot.files))
@@ -55,7 +55,7 @@ def _reached(
     if kind == "claude":
         own |= {"ANTHROPIC_BASE_URL": config["base_url"]} if config.get("base_url") else {}
         login, endpoint = describe_connection(project.root, own)
-        return key or login, endpoint, env.get("ANTHROPIC_MODEL")
+        return key or login, endpoint, own.get("ANTHROPIC_MODEL")
     if kind in _APIS:
         keys, variable, usual = _APIS[kind]
         login = key or _first_set(env, *keys) or "none"

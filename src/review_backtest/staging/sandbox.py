@@ -35,6 +35,11 @@ class Sandbox:
                 "or set `sandbox: auto` in backtest/config.yaml."
             )
 
+    @property
+    def left_in_view(self) -> tuple[Path, ...]:
+        """The folders that it cannot hide here, which an agent's own settings must then deny."""
+        return () if self.active else self.hidden
+
     def hides(self, path: Path) -> bool:
         return self.active and any(path.resolve().is_relative_to(p) for p in self.hidden)
 

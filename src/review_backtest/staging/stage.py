@@ -54,6 +54,8 @@ class Stage:
         self.project_root = project_root  # only for the settings that hold a login
         self.programs = self.workspace / ".git" / "stand-in" / "bin"  # these come first on PATH
         self.variables: dict[str, str] = {}  # these beat even the reviewer's own
+        # Exported variables that would change the review. Those in the version are in `env`.
+        self.withheld: re.Pattern[str] | None = None
         self.transcript: list[str] = []
         self.own_env = env
         self._started = time.monotonic()
@@ -73,7 +75,10 @@ class Stage:
         """
         cwd = cwd or self.workspace
         variables = {
-            name: value for name, value in os.environ.items() if not _TELLTALE.fullmatch(name)
+            name: value
+            for name, value in os.environ.items()
+            if not _TELLTALE.fullmatch(name)
+            if not (self.withheld and self.withheld.fullmatch(name))
         }
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "PWD": str(cwd)}
         variables |= {**(env or {}), **self.own_env, **self.variables}

@@ -17,16 +17,21 @@ _ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1", "CLAUDE_CODE_DISABLE_FILE_MENTIO
 
 
 class Client:
-    def __init__(self, config: ModelConfig, root: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        config: ModelConfig,
+        root: Path,
+        env: Mapping[str, str],
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`env` already says where it goes. `settings` are a reviewer's, as they were resolved."""
         self._config = config
-        # The user's settings are not loaded, since the model would follow them. Their login and
-        # gateway are carried over, and only what the config sets beats them, as for a reviewer.
-        configured = {name: value for name, value in env.items() if os.environ.get(name) != value}
-        settings = read_claude_settings(root, configured)
-        self._login = settings.login
+        # The user's settings are not loaded, since the model would follow them.
+        users = read_claude_settings(root, env)
+        self._login = {**users.login, **(users.models if settings is None else settings)}
         # Left alone, it retries a bad key for three minutes.
         retries = {"CLAUDE_CODE_MAX_RETRIES": str(RETRIES)}
-        self._env = {**retries, **env, **settings.env, **configured, **_ENV}
+        self._env = {**retries, **env, **_ENV}
         self._env.pop("CLAUDECODE", None)
         if config.base_url:
             self._env["ANTHROPIC_BASE_URL"] = config.base_url

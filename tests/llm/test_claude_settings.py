@@ -67,7 +67,7 @@ def test_with_managed_mcp_servers_claude_gets_no_flag_on_them(site, tmp_path, mo
 
 
 @pytest.mark.parametrize("reviewer", [PROMPT, {"kind": "model", "prompt": "prompt.md"}])
-def test_of_the_settings_only_the_model_is_part_of_the_version(site, reviewer, monkeypatch):
+def test_the_model_is_part_of_the_version_and_the_gateway_is_not(site, reviewer, monkeypatch):
     site.write({"prompt.md": "Review."})
     site.configure(reviewers={"p": reviewer})
     before = take_snapshot(site.project, None).version
@@ -76,7 +76,7 @@ def test_of_the_settings_only_the_model_is_part_of_the_version(site, reviewer, m
     settle(Path.home(), model="company-model")
     assert take_snapshot(site.project, None).config["model"] == "company-model"
     monkeypatch.setenv("ANTHROPIC_MODEL", "exported")  # which claude prefers
-    assert take_snapshot(site.project, None).version == before
+    assert take_snapshot(site.project, None).config["model"] == "exported"
 
 
 def test_broken_settings_are_refused(site):
@@ -96,6 +96,16 @@ def test_broken_settings_are_refused(site):
         ),
         ({"ANTHROPIC_AUTH_TOKEN": "hidden"}, "ANTHROPIC_AUTH_TOKEN", "https://api.anthropic.com"),
         ({"CLAUDE_CODE_USE_BEDROCK": 1}, "your Amazon Bedrock credentials", "Amazon Bedrock"),
+        ({"CLAUDE_CODE_USE_MANTLE": 1}, "your Amazon Bedrock credentials", "Amazon Bedrock"),
+        (
+            {
+                "CLAUDE_CODE_USE_ANTHROPIC_AWS": 1,
+                "ANTHROPIC_AWS_BASE_URL": "https://aws.test/hidden",
+            },
+            "your Claude Platform on AWS credentials",
+            "Claude Platform on AWS at https://aws.test",
+        ),
+        ({"CLAUDE_CODE_USE_NEWER": 1}, "unknown", "unknown, since CLAUDE_CODE_USE_NEWER is set"),
     ],
 )
 def test_the_set_up_is_described_with_no_secret(site, env, login, endpoint):
@@ -104,7 +114,7 @@ def test_the_set_up_is_described_with_no_secret(site, env, login, endpoint):
     site.configure(reviewers={"p": PROMPT}, sandbox=False)
     settle(Path.home(), apiKeyHelper="echo hidden", model="company-model")
     settle(site.root, "settings.local.json", env=env)
-    said = describe_setup(site.project, site.history, take_snapshot(site.project, None))
+    said = describe_setup(site.project, take_snapshot(site.project, None))
     assert list(said.values())[:4] == [login, endpoint, "company-model", "CLAUDE.md"]
     assert "hidden" not in str(said) and "without bubblewrap" in said["Isolation"]
 

@@ -276,12 +276,6 @@ def test_the_automatic_judge_is_the_reviewers_program_and_not_its_model(site, re
         assert choose_judge(site.project, [reviewer]) is None
 
 
-def test_on_a_server_of_ones_own_the_first_model_stays_the_judge(site):
-    local = {"kind": "model", "backend": "openai", "base_url": "http://127.0.0.1:9/v1"}
-    names = [choose_judge(site.project, [local | {"model": x}]).name for x in ("big", "tiny")]
-    assert names == ["openai big"] * 2
-
-
 def test_without_a_judge_the_output_says_how_to_add_one(shop):
     shop.record(finding(THE_BUG, 12))
     for options in ((), ("--dry-run",)):

@@ -1,7 +1,6 @@
 """The `claude` program, with whatever login it has, and no tools beyond reading a given tree."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

@@ -45,6 +45,8 @@ class JudgeChoice:
     config: ModelConfig
     env: Mapping[str, str] = field(default_factory=dict)
     automatic: bool = False
+    doubt: str | None = None  # why it may not be asked, so that only its stored answers count
+    model_file: Path | None = None  # where its model is remembered, once that has answered
 
     @property
     def name(self) -> str:
@@ -69,8 +71,9 @@ class Model:
         if not stored_only:
             check_backend(config)
         self.ledger = ledger or Ledger()
-        self._root, self._answers = root, answers
+        self._root, self._answers, self._model_file = root, answers, choice.model_file
         self._env, self._stored_only = {**os.environ, **choice.env}, stored_only
+        self._why_not_asked = choice.doubt or "it has not been asked yet"
         for name in _MODEL_VARIABLES if choice.automatic else ():
             self._env.pop(name, None)
         self.identity = (
@@ -166,7 +169,7 @@ class Model:
         tree: Tree | None,
     ) -> T:
         if self._stored_only:
-            raise NotAskedError("it has not been asked yet")
+            raise NotAskedError(self._why_not_asked)
         tokens = len(prompt.instructions + prompt.material) // prices.CHARACTERS_TO_A_TOKEN
         tokens += _TOKENS_TO_READ_A_TREE if tree else 0
         if self.ledger.dry_run:
@@ -195,6 +198,8 @@ class Model:
         if check:
             check(answer)
         path.replace(path.with_suffix(".json"))
+        if self._model_file:
+            write_atomic(self._model_file, f"{self.config.model}\n")
 
     def _call(self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None, tokens: int) -> str:
         """A call that meets a rate limit beside others is made again, when fewer run at once."""

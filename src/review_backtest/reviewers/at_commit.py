@@ -11,8 +11,8 @@ from review_backtest.git.changed_files import changed_since
 from review_backtest.git.clone import UNSHALLOW, Clone
 from review_backtest.git.export import export_tree
 from review_backtest.llm.claude_settings import LOCAL_SETTINGS, PROJECT_SETTINGS
-from review_backtest.reviewers.naming import PAST_DISK, real_place
 from review_backtest.project.folders import Project
+from review_backtest.reviewers.naming import PAST_DISK, real_place
 from review_backtest.reviewers.origins import entry_file, named_paths, origins
 from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
 from review_backtest.staging.checkout import ReviewerFile, write_files
@@ -91,7 +91,9 @@ class Versions:
         }
         own = {path for path in files if not self._is_nested(path)}
         # A script that was never committed is taken to be the same on both sides.
-        scripts = {x for x in own & {path.resolve() for path in named.values()} if files[x].backstage}
+        scripts = {
+            x for x in own & {path.resolve() for path in named.values()} if files[x].backstage
+        }
         own -= scripts | self.clone.ignored(own)
         disk.add({path: files[path] for path in files.keys() - own})
         shared = [path for path in [root / PROJECT_SETTINGS] if self._holds(path)]
@@ -116,6 +118,25 @@ class Versions:
         paths += origins(then.root, snapshot).values()
         tidy = (Path(os.path.normpath(path)) for path in paths)
         self.paths |= {x.relative_to(top).as_posix() for x in tidy if x.is_relative_to(top)}
+
+
+def told_apart_by_route(then: Snapshot, today: Snapshot) -> tuple[Snapshot, Snapshot]:
+    """Another gateway may serve another model, so one that differs goes into both versions."""
+    names = then.route.keys() | today.route.keys()
+    envs = [{**os.environ, **side.launched.get("env", {})} for side in (then, today)]
+    differing = sorted(name for name in names if envs[0].get(name) != envs[1].get(name))
+    if new := [name for name in differing if not envs[0].get(name)]:
+        raise GitError(
+            f"{PROJECT_SETTINGS} did not set {new[0]} then, so that reviewer would send your code "
+            "past today's gateway. Name a later ref, or compare runs with `gate --baseline RUN`."
+        )
+    if not differing:
+        return then, today
+    then, today = (
+        side.with_variables({name: env.get(name, "") for name in differing})
+        for side, env in zip((then, today), envs, strict=True)
+    )
+    return then, today
 
 
 class _PastDisk:

@@ -10,10 +10,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from review_backtest.llm.claude_settings import MODEL_VARIABLES, ClaudeSettings, merged_settings, read_claude_settings
-from review_backtest.reviewers import claude_project
+from review_backtest.llm.claude_settings import (
+    MODEL_VARIABLES,
+    ClaudeSettings,
+    merged_settings,
+    read_claude_settings,
+)
 from review_backtest.project.config import OneOrMany
-from review_backtest.reviewers import claude_launch, claude_plugins
+from review_backtest.reviewers import claude_launch, claude_plugins, claude_project
 from review_backtest.reviewers.agent import (
     CLAUDE_FOLDERS,
     UNATTENDED,

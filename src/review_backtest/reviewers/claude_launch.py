@@ -10,10 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from review_backtest.llm.claude_settings import has_managed_mcp, merged_settings, read_claude_settings
-from review_backtest.reviewers.claude_project import WEB_TOOLS
+from review_backtest.llm.claude_settings import (
+    has_managed_mcp,
+    merged_settings,
+    read_claude_settings,
+)
 from review_backtest.reviewers.agent import OFFLINE_GIT, authors_words, slash_command
 from review_backtest.reviewers.claude_plugins import staged_plugins
+from review_backtest.reviewers.claude_project import WEB_TOOLS
 from review_backtest.reviewers.pull_request import forge_of, stand_in_command
 from review_backtest.reviewers.stand_in.tools import INLINE, SUMMARY
 from review_backtest.reviewers.workflow import Flags, Task

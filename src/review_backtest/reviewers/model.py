@@ -8,15 +8,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, PositiveInt
 
-from review_backtest.llm.backends import check_backend, open_backend
 from review_backtest.llm import claude
+from review_backtest.llm.backends import check_backend, open_backend
 from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
-from review_backtest.reviewers.claude_project import model_keys
 from review_backtest.llm.events import provider_error
 from review_backtest.llm.port import Backend, ModelError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Severity
 from review_backtest.project.config import AnyCase, ModelConfig, Prices
+from review_backtest.reviewers.claude_project import model_keys
 from review_backtest.reviewers.naming import located, staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes

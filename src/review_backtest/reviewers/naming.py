@@ -1,4 +1,4 @@
-"""Where a file that the config names is found: on the disk, in an earlier version, and in a stage."""
+"""Where a file that the config names is: on the disk, in an earlier version, and in a stage."""
 
 import os
 import posixpath

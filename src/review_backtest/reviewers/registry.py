@@ -5,11 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
-from review_backtest.llm.claude_settings import default_model
-from review_backtest.project.folders import Project
-from review_backtest.reviewers.agent import Agent
 from review_backtest.reviewers.protocol import Reviewer
-from review_backtest.staging.checkout import Layout
 from review_backtest.support.errors import BacktestError
 
 GROUP = "review_backtest.reviewers"

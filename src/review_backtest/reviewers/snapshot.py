@@ -1,26 +1,22 @@
 """A reviewer frozen: its settings and files, and the version that is their hash."""
 
 import hashlib
-import os
 import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from review_backtest.project.folders import Project
 from review_backtest.reviewers import registry
-from review_backtest.reviewers.naming import staged_name
-from review_backtest.reviewers.resolving import find_reviewer, gather_files
 from review_backtest.reviewers.protocol import Reviewer
+from review_backtest.reviewers.resolving import find_reviewer, gather_files
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import digest, read_text
-
 
 
 class _Manifest(BaseModel):
@@ -72,6 +68,9 @@ class Snapshot:
     def edited(self, contents: Mapping[str, bytes]) -> "Snapshot":
         changed = {name: replace(self.files[name], content=new) for name, new in contents.items()}
         return replace(self, files={**self.files, **changed})
+
+    def with_variables(self, env: Mapping[str, str]) -> "Snapshot":
+        return replace(self, config={**self.config, "env": {**self.config.get("env", {}), **env}})
 
     def save(self, project: Project) -> None:
         folder = project.snapshots / self.version

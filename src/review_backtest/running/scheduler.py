@@ -238,7 +238,7 @@ class Scheduler:
         history, change = self._history(change_id), self._changes[change_id]
         job = ReviewJob(
             describe_change(history, change, limit),
-            snapshot.config,
+            snapshot.launched,
             snapshot.edited(cut).files if cut else snapshot.files,
             sandbox_for(self._project),
             workshop.timeout,

@@ -69,7 +69,7 @@ class Evaluator:
         """The first call decides for the whole command, so that one judge scores every side."""
         if not self._is_judge_chosen:
             self._is_judge_chosen = True
-            self._judge = self._judging.choose(self.project, [x.config for x in snapshots])
+            self._judge = self._judging.choose(self.project, [x.launched for x in snapshots])
         return self._judge
 
     def open_judge(self, *, stored_only: bool = False) -> Model | None:

@@ -22,7 +22,7 @@ from review_backtest.runs.derive import derive
 from review_backtest.runs.hot_spots import folder_commits
 from review_backtest.runs.metrics import change_since
 from review_backtest.scoring.assessing import Assessor, Reviews
-from review_backtest.scoring.judge_choice import choose_judge, open_judge
+from review_backtest.scoring.judge_choice import judge_of_past, open_judge
 from review_backtest.scoring.labels import Labels, finding_key
 from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, Validators, new_validators
 from review_backtest.scoring.trials import TrialReader
@@ -49,6 +49,9 @@ class Rescorer:
         except BacktestError as error:
             self._may_ask = False
             notes.append(f"Only the judge's stored answers are used: {error}")
+        if self._may_ask and judge and judge.doubt:
+            self._may_ask = False
+            notes.append(f"Only the judge's stored answers are used: {judge.doubt}")
         newest = self.again(runs[-1], judge, keep_forward=keep_forward)
         earlier = (self.again(x, judge, newest.cases, keep_forward=keep_forward) for x in runs[:-1])
         copies = [*earlier, newest]
@@ -79,15 +82,11 @@ class Rescorer:
 
     def judge_of(self, runs: Sequence[Run]) -> JudgeChoice | None:
         """Today's judge, if any of the runs had one."""
-        judged = [run for run in reversed(runs) if run.judge]
-        settings = (
-            saved_settings(self._project, x.reviewer.name, x.reviewer.version) for x in judged
-        )
-        kinds = ({"kind": run.reviewer.kind} for run in judged if run.reviewer.kind != "model")
+        judged = [run.reviewer for run in reversed(runs) if run.judge]
         if not judged:
             return None
         try:
-            return choose_judge(self._project, [*filter(None, settings), *kinds])
+            return judge_of_past(self._project, judged)
         except BacktestError:
             if self._today:
                 raise

@@ -35,7 +35,9 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     if reached := _reached(project, kind, config):
         login, endpoint, model = reached
         if isinstance(reviewer, Claude) and reviewer.options.workflow:
-            model = workflow_model(reviewer.staged_workflow(snapshot.instruction_files).task()) or model
+            model = (
+                workflow_model(reviewer.staged_workflow(snapshot.instruction_files).task()) or model
+            )
         model = config.get("model") or model or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}
     lines["Files"] = _files(list(snapshot.files))

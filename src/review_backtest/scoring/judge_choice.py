@@ -1,17 +1,24 @@
-"""Choosing the judge: the one in the config, else the reviewer's own program or back end."""
+"""Which model judges: the one in the config, else the reviewer's own program or back end.
 
+The judge is sent code and later fixes, so it goes only where the reviewer goes. A reviewer is
+given here as the settings that it is launched with.
+"""
+
+import contextlib
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, Model
+from review_backtest.model.records import ReviewerInfo
 from review_backtest.project.config import ModelConfig
 from review_backtest.project.folders import Project
-from review_backtest.reviewers import registry
+from review_backtest.reviewers.snapshot import saved_settings, todays_settings
 from review_backtest.support.errors import BacktestError
-from review_backtest.support.files import digest, read_text, write_atomic
+from review_backtest.support.files import digest, read_text
 
 ADD_A_JUDGE = (
     "To add a judge, put `judge: {kind: claude}` in backtest/config.yaml. "
@@ -19,6 +26,8 @@ ADD_A_JUDGE = (
 )
 
 _AGENTS = ("claude", "codex", "gemini")
+# Back ends that read the same variables for their server and login.
+_FAMILIES = {"anthropic": "claude", "openai": "codex"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class JudgeOptions:
 def choose_judge(project: Project, reviewers: Iterable[Mapping[str, Any]]) -> JudgeChoice | None:
     """One judge for all of these reviewers' settings. `auto` takes the first that has a model."""
     if project.config.judge:
-        return JudgeChoice(project.config.judge)
+        return _named(project, project.config.judge, reviewers)
     if project.config.judge_is_off:
         return None
     return next(filter(None, (_automatic(project, each) for each in reviewers)), None)
@@ -63,48 +72,109 @@ def open_judge(
 ) -> Model | None:
     if not choice:
         return None
+    stored_only = stored_only or bool(choice.doubt)
     return Model(choice, project.root, project.judge_answers, ledger, stored_only=stored_only)
 
 
 def default_judge(project: Project) -> JudgeChoice | None:
     """For the commands that run no reviewer: the judge that a plain `backtest run` would have."""
     try:
-        reviewers = [registry.find(project, None)[1].options.model_dump(exclude_defaults=True)]
+        reviewers = [todays_settings(project, None)]
     except BacktestError:  # there is none, or it is faulty, which `run` will say
         reviewers = []
     return choose_judge(project, reviewers)
 
 
+def judge_of_past(project: Project, reviewers: Sequence[ReviewerInfo]) -> JudgeChoice | None:
+    """For saved runs. It goes where their reviewer goes today, or else where it went."""
+    known = filter(None, (_settings_of(project, reviewer) for reviewer in reviewers))
+    if choice := choose_judge(project, known):
+        return choice
+    # Its kind alone finds the stored answers.
+    kinds = [{"kind": each.kind} for each in reviewers if each.kind in _AGENTS]
+    if not (choice := choose_judge(project, kinds)):
+        return None
+    doubt = (
+        f"reviewer '{reviewers[0].name}' is neither in backtest/config.yaml nor in reviews/, so "
+        "it is not known where its code may be sent. Restore one of them, or name a `judge`."
+    )
+    return replace(choice, doubt=doubt)
+
+
 def needed_judge(project: Project, ledger: Ledger | None = None) -> Model:
-    if judge := open_judge(project, default_judge(project), ledger):
+    choice = default_judge(project)
+    if choice and choice.doubt:
+        raise BacktestError(f"the judge is not asked, since {choice.doubt}")
+    if judge := open_judge(project, choice, ledger):
         return judge
     raise BacktestError(f"--judge needs a model. {ADD_A_JUDGE}")
 
 
+def _settings_of(project: Project, reviewer: ReviewerInfo) -> Mapping[str, Any] | None:
+    with contextlib.suppress(BacktestError):
+        if (today := todays_settings(project, reviewer.name))["kind"] == reviewer.kind:
+            return today
+    return saved_settings(project, reviewer.name, reviewer.version)
+
+
+def _named(
+    project: Project, config: ModelConfig, reviewers: Iterable[Mapping[str, Any]]
+) -> JudgeChoice:
+    """Without a `base_url`, it takes the gateway and login of a reviewer on the same service."""
+    if config.base_url or config.kind == "command":
+        return JudgeChoice(config, _variables(project, config.kind, {}))
+    try:
+        alike = next(_on_the_same_service(project, config.kind, reviewers), {})
+    except BacktestError as error:
+        return JudgeChoice(config, doubt=f"it is not known where code may be sent: {error}")
+    env = {k: v for k, v in alike.get("env", {}).items() if not MODEL_VARIABLES.fullmatch(k)}
+    env.pop("GEMINI_MODEL", None)
+    return JudgeChoice(config, _variables(project, config.kind, env))
+
+
+def _on_the_same_service(
+    project: Project, kind: str, reviewers: Iterable[Mapping[str, Any]]
+) -> Iterator[Mapping[str, Any]]:
+    """Those given, and then those of the config."""
+
+    def is_alike(reviewer: Mapping[str, Any]) -> bool:
+        other = _backend_of(reviewer) or ""
+        return _FAMILIES.get(other, other) == _FAMILIES.get(kind, kind)
+
+    yield from filter(is_alike, reviewers)
+    for name, keys in project.config.reviewers.items():
+        words = {key: str(keys[key]).strip().lower() for key in ("kind", "backend") if key in keys}
+        if is_alike({"kind": name, **words}):
+            yield todays_settings(project, name)
+
+
 def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | None:
     """The same program, server and login, and never the model that is being tested."""
-    env = reviewer.get("env", {})
-    kind = reviewer.get("backend", "claude") if reviewer["kind"] == "model" else reviewer["kind"]
-    if reviewer["kind"] not in (*_AGENTS, "model") or (kind == "command" and "run" not in reviewer):
+    kind = _backend_of(reviewer)
+    if not kind or (kind == "command" and "run" not in reviewer):
         return None
+    env = _variables(project, kind, reviewer.get("env", {}))
     keys = {name: reviewer.get(name) for name in ("base_url", "api_key_env", "run")}
-    keys["base_url"] = keys["base_url"] or _server(kind, env)
+    if kind == "openai" and not keys["base_url"]:
+        keys["base_url"] = {**os.environ, **env}.get("OPENAI_BASE_URL")
+    # A server of one's own has no default model, so the first that judged there stays on.
+    model_file = None
     if keys["base_url"] and reviewer.get("model"):
-        keys |= _first_model(project, kind, keys["base_url"], reviewer)
-    return JudgeChoice(ModelConfig.model_validate({"kind": kind, **keys}), env, automatic=True)
+        model_file = project.judge_answers / f"model-{digest(kind, keys['base_url'])}.txt"
+        first = read_text(model_file).strip() if model_file.exists() else None
+        keys["model"] = first or reviewer["model"]
+        if keys["model"] == reviewer["model"]:
+            keys |= {name: reviewer.get(name) for name in ("input_price", "output_price")}
+    config = ModelConfig.model_validate({"kind": kind, **keys})
+    return JudgeChoice(config, env, automatic=True, model_file=model_file)
 
 
-def _server(kind: str, env: Mapping[str, str]) -> str | None:
-    return {**os.environ, **env}.get("OPENAI_BASE_URL") if kind == "openai" else None
+def _backend_of(reviewer: Mapping[str, Any]) -> str | None:
+    if reviewer["kind"] == "model":
+        return str(reviewer.get("backend", "claude"))
+    return reviewer["kind"] if reviewer["kind"] in _AGENTS else None
 
 
-def _first_model(
-    project: Project, kind: str, server: str, reviewer: Mapping[str, Any]
-) -> dict[str, Any]:
-    """A server of one's own has no default model, so the first that was seen there stays on."""
-    path = project.judge_answers / f"model-{digest(kind, server)}.txt"
-    if not path.exists() or not read_text(path).strip():
-        write_atomic(path, f"{reviewer['model']}\n")
-    model = read_text(path).strip()
-    prices = ("input_price", "output_price") if model == reviewer["model"] else ()
-    return {"model": model, **{name: reviewer.get(name) for name in prices}}
+def _variables(project: Project, kind: str, own: Mapping[str, str]) -> dict[str, str]:
+    """As for a reviewer, its own beat those in Claude's settings, which beat the exported ones."""
+    return {**(read_claude_settings(project.root, own).env if kind == "claude" else {}), **own}

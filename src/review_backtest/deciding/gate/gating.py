@@ -22,7 +22,7 @@ from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, plural
-from review_backtest.reviewers.at_commit import Versions
+from review_backtest.reviewers.at_commit import Versions, told_apart_by_route
 from review_backtest.reviewers.snapshot import Snapshot, load_snapshot, take_snapshot
 from review_backtest.runs.derive import derive
 from review_backtest.runs.estimates import Plan, total
@@ -108,6 +108,7 @@ def sides_from_ref(project: Project, ref: str, reviewer: str | None) -> Sides:
     candidate = take_snapshot(project, reviewer)
     versions = Versions(project, candidate)
     baseline = versions.at(commit := versions.resolve(ref))
+    baseline, candidate = told_apart_by_route(baseline, candidate)
     uncounted = versions.uncounted(commit) if baseline.version == candidate.version else []
     return Sides(baseline, candidate, ref, uncounted_files=uncounted)
 

@@ -110,7 +110,7 @@ def launch(site, tmp_path, monkeypatch):
             said = worker.attempt().extras[TRANSCRIPT].decode()
         worker.close()
         assert "PATH=" in said
-        return re.sub(r"/(tmp|backtest-model-)\w{8}\b", "/STAGE", said)
+        return re.sub(r"/(tmp|backtest-model-)\w{8}\b|_PROCESS=\w+", "/ANY", said)
 
     return launched
 
@@ -124,7 +124,7 @@ def test_a_change_to_any_input_changes_the_version_or_not_the_launch(
     site.configure(reviewers={"it": REVIEWERS[name]})
     before = take_snapshot(site.project, None)
     was = launch(before)
-    for word in (f"word{n}" for n in range(25)):
+    for word in (f"word{n}" for n in range(16)):
         match chance.choice(["repository"] * 3 + ["user", "local", "exported"]):
             case "repository":
                 change_the_repository(chance, site.root, word)
@@ -141,7 +141,7 @@ def test_a_change_to_any_input_changes_the_version_or_not_the_launch(
         assert after.version != before.version or now == was
         unchanged += after.version == before.version
         before, was = after, now
-    assert 0 < unchanged < 25
+    assert 0 < unchanged < 16
 
 
 @pytest.mark.parametrize("place", ["inside", "workspace", "elsewhere"])

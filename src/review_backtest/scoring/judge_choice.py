@@ -143,8 +143,7 @@ def _on_the_same_service(
 
     yield from filter(is_alike, reviewers)
     for name, keys in project.config.reviewers.items():
-        words = {key: str(keys[key]).strip().lower() for key in ("kind", "backend") if key in keys}
-        if is_alike({"kind": name, **words}):
+        if is_alike({"kind": name} | {key: str(x).strip().lower() for key, x in keys.items()}):
             yield todays_settings(project, name)
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
 from review_backtest.scoring.forward.chance import OtherTexts
-from review_backtest.scoring.labels import Labels
+from review_backtest.scoring.labels import Labels, apply_labels
 from review_backtest.scoring.outcomes import settle
 from review_backtest.scoring.scorer import Scorer
-from review_backtest.scoring.standing import apply_labels
 
 PROGRAM = Path(__file__).with_name("judge_program.py")
 JUDGE = {"kind": "command", "run": shlex.join([sys.executable, str(PROGRAM)])}

@@ -19,12 +19,11 @@ from benchmarks.replay import Replay, read_answers
 from benchmarks.stats import gap, share, show, with_interval
 from review_backtest.model.records import Trial
 from review_backtest.scoring.forward.chance import OtherTexts
-from review_backtest.scoring.labels import Labels
+from review_backtest.scoring.labels import Labels, apply_labels
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.offline import match_offline
 from review_backtest.scoring.outcomes import settle
 from review_backtest.scoring.scorer import Scorer, new_validators
-from review_backtest.scoring.standing import apply_labels
 
 
 @dataclass

@@ -1,9 +1,10 @@
 """People's corrections of verdicts."""
 
+import re
+
 import pytest
 
-from review_backtest.scoring.labels import Labels, finding_key, save_label
-from review_backtest.scoring.standing import apply_labels
+from review_backtest.scoring.labels import Labels, apply_labels, save_label
 from review_backtest.support.errors import FileError
 from scored import EMPTY, LEAK, THE_BUG, VAGUE, Shop, close_handle, finding, only_trial, score
 
@@ -18,7 +19,7 @@ def shop(site):
 
 def rescored(shop, *findings, **fields):
     case = shop.case(*findings, **fields)
-    score(shop.site.history, [case], labels=Labels.read(shop.site.project.labels_file))
+    score(shop.site.history, [case], labels=Labels.of(shop.site.project))
     return case.trials[0]
 
 
@@ -105,7 +106,7 @@ def test_a_typed_file_is_read_and_only_added_to(shop):
     typed = (
         "\ufeff# Ours\r\n\r\n"
         f"  - Bug: {shop.bug[:8].upper()}\r\n"
-        f"    Finding: {finding_key(finding(LEAK, 17))}\r\n"
+        f"    Finding: {finding(LEAK, 17).key}\r\n"
         "    Match: Same"
     ).encode()
     shop.site.write({LABELS: typed})
@@ -116,11 +117,9 @@ def test_a_typed_file_is_read_and_only_added_to(shop):
 
 
 def test_a_hash_of_digits_is_not_a_number(shop):
-    shop.site.write(
-        {LABELS: f"- {{bug: 0123456, finding: {finding_key(finding(LEAK))}, match: same}}"}
-    )
+    shop.site.write({LABELS: f"- {{bug: 0123456, finding: {finding(LEAK).key}, match: same}}"})
     case = shop.case(finding(LEAK), bug_commit="0123456" + "a" * 33)
-    apply_labels(case, Labels.read(shop.site.project.labels_file))
+    apply_labels(case, Labels.of(shop.site.project))
     assert case.trials[0].findings[0].match == "same"
 
 
@@ -228,8 +227,7 @@ def test_a_label_does_not_pass_to_the_twin_of_a_retired_case(twins):
 
 def test_a_label_that_names_neither_twin_counts_for_both_with_a_warning(twins):
     assert not any("A label counts" in text for text in twins.json("run")["warnings"])
-    lines = twins.read(LABELS).splitlines(keepends=True)
-    twins.write({LABELS: "".join(x for x in lines if not x.startswith(("  case:", "  only_")))})
+    twins.write({LABELS: re.sub(r"(case|only_this_title): [^,]*, ", "", twins.read(LABELS))})
     record = twins.json("run")
     assert record["summary"]["recall"] == 1
     assert any("A label counts for Case 2" in text for text in record["warnings"])

@@ -106,7 +106,8 @@ def command(
         return
     elif remove:
         result = case_in(run, case)
-        if not (count := remove_labels(path, result, finding_in(result, trial, finding))):
+        chosen = finding_in(result, trial, finding)
+        if not (count := remove_labels(path, result, chosen, project=project)):
             say(f"Finding {finding} of Case {case} has no label in {shown(path)}.")
     else:
         result, count = case_in(run, case), 1

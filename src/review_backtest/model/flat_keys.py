@@ -181,22 +181,22 @@ def _verdicts_behind(flat: Mapping[str, Any]) -> dict[str, Any]:
         return {field: flat[key] for field, key in keys.items() if flat.get(key) is not None}
 
     found: dict[str, Any] = {}
+    match = verdict(value="match", by="match_by", reason="match_reason", unsure="unsure")
     if flat.get("match_by") == "label":
-        found["match"] = [{"value": flat.get("match_before_label") or "other", "unsure": True}]
+        earlier = {"value": flat.get("match_before_label") or "other", "unsure": True}
+        found["match"] = [earlier | verdict(score="match_score"), match]
     elif "match" in flat or "unsure" in flat:
-        given = verdict(value="match", by="match_by", reason="match_reason", score="match_score")
-        found["match"] = [{"value": "other"} | given | verdict(unsure="unsure")]
+        found["match"] = [{"value": "other"} | match | verdict(score="match_score")]
     if flat.get("other_case") is not None:
         found["siblings"] = {flat["other_case"]: [{"value": "same"}]}
     if flat.get("forward"):
-        if flat.get("forward_by") == "label":
-            given = {"value": flat.get("forward_before_label") or "unvalidated", "unsure": True}
-        else:
-            given = verdict(value="forward", by="forward_by", reason="forward_reason")
-            given |= verdict(unsure="forward_unsure")
-        given |= verdict(commit="forward_commit", subject="forward_subject")
-        given |= verdict(candidates="forward_candidates", chance="forward_chance")
-        found["forward"] = [given]
+        said = verdict(value="forward", by="forward_by", reason="forward_reason")
+        said |= verdict(unsure="forward_unsure")
+        evidence = verdict(commit="forward_commit", subject="forward_subject")
+        evidence |= verdict(candidates="forward_candidates", chance="forward_chance")
+        earlier = {"value": flat.get("forward_before_label") or "unvalidated", "unsure": True}
+        is_labelled = flat.get("forward_by") == "label"
+        found["forward"] = [earlier | evidence, said] if is_labelled else [said | evidence]
     if flat.get("truth"):
         given = verdict(value="truth", by="truth_by", reason="truth_reason", quote="truth_quote")
         found["truth"] = [given]

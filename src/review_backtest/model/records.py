@@ -74,8 +74,7 @@ class Finding(BaseModel):
 class ScoredFinding(WithVerdicts, Finding):
     """A finding with its verdicts."""
 
-    # Its keys as the offline reader split the review, under which older labels know it.
-    aliases: list[str] = []
+    aliases: list[str] = []  # in records without spans: other keys by which a label may know it
     subagents: list[str] = []  # those whose reports in the transcript hold it
 
     @property
@@ -103,6 +102,7 @@ class Trial(BaseModel):
     warnings: list[str] = []
     usage: Usage = Usage()
     review: str | None = None  # its folder, relative to the project
+    review_hash: str = ""  # of its text, which its findings' spans point into
     reviewed_at: datetime | None = None
     reused: bool = False  # taken from the store, so not paid for by this run
     isolation: str | None = None

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from review_backtest.model.records import Run, link_siblings
-from review_backtest.project.templating import plural
+from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.earnings import earnings
 from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise
 from review_backtest.runs.recommendations import recommend
 from review_backtest.runs.why_missed import root_cause
-from review_backtest.scoring.labels import Labels
+from review_backtest.scoring.labels import Labels, apply_labels
 from review_backtest.scoring.outcomes import settle
-from review_backtest.scoring.standing import apply_labels
+from review_backtest.support.markdown import one_line
 
 
 def derive(run: Run, labels: Labels) -> Run:
@@ -29,7 +29,7 @@ def derive(run: Run, labels: Labels) -> Run:
     run.earnings = earnings(run.cases)
     _overrule_defects(run, labels)
     run.recommendations = recommend(run)
-    run.warnings = [*run.notes, *_caveats(run), *_shared_labels(run, labels)]
+    run.warnings = [*run.notes, *_caveats(run), *_about_labels(run, labels)]
     return run
 
 
@@ -44,12 +44,25 @@ def _overrule_defects(run: Run, labels: Labels) -> None:
         return
     listed = [*run.live_defects, *run.overruled_defects]
     run.live_defects, run.overruled_defects = [], []
+    # A label that was given on another split of a review has another key than its finding.
+    findings = (f for case in run.cases for trial in case.trials for f in trial.findings)
+    own = {finding.key: finding.truth for finding in findings if finding.truth_by == "label"}
     for defect in listed:
-        stands = labels.truth_of(each.key for each in defect.sightings) in (None, "defect")
+        keys = [each.key for each in defect.sightings]
+        truth = labels.truth_of(keys) or next((own[key] for key in keys if key in own), None)
+        stands = truth in (None, "defect")
         (run.live_defects if stands else run.overruled_defects).append(defect)
 
 
-def _shared_labels(run: Run, labels: Labels) -> Iterator[str]:
+def _about_labels(run: Run, labels: Labels) -> Iterator[str]:
+    if lost := [(case, label) for case in run.cases for label in labels.unplaced(case)]:
+        cases = case_list(sorted({case.number for case, _ in lost}))
+        first = one_line(lost[0][1].about or lost[0][1].finding, 80)
+        yield (
+            f"{plural(len(lost), 'label')} on {cases} could not be placed on any finding, and had "
+            f"no effect, such as '{first}'. Label the finding again with `backtest label`, and "
+            "take the old entry out of backtest/labels.yaml."
+        )
     for case in run.cases:
         if case.siblings and labels.is_shared(case):
             yield (

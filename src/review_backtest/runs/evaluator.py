@@ -56,7 +56,7 @@ class Evaluator:
         self.project, self.ledger = project, ledger or Ledger()
         self.repositories = Repositories(project, keeps_answers=True)
         # Read now, so that a fault in either file shows before anything is paid for.
-        self.labels = Labels.read(project.labels_file)
+        self.labels = Labels.of(project)
         self.learnings = read_learnings(project.learnings_file)
         self._options = options or RunOptions()
         self._judging = judging or JudgeOptions()

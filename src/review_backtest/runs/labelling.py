@@ -12,8 +12,7 @@ from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import restore_drafts, withdraw_drafts
 from review_backtest.runs.derive import derive
 from review_backtest.runs.saved import latest_run, past_runs
-from review_backtest.scoring.labels import Labels, finding_key, save_label
-from review_backtest.scoring.standing import apply_labels
+from review_backtest.scoring.labels import Labels, apply_labels, save_label
 from review_backtest.support.errors import BacktestError, GitError
 from review_backtest.support.files import digest
 
@@ -45,7 +44,7 @@ class OpenQuestion:
 
 def with_labels(project: Project, run: Run) -> Run:
     """A copy of the run, with the labels as they are now."""
-    return derive(run.model_copy(deep=True), Labels.read(project.labels_file))
+    return derive(run.model_copy(deep=True), Labels.of(project))
 
 
 def follow_labels(project: Project, run: Run) -> Run:
@@ -86,7 +85,7 @@ def _questions(run: Run, *, audit: bool = False) -> Iterator[OpenQuestion]:
     for about in ("match", "forward"):
         for case in run.cases:
             findings = (f for t in case.evaluated for f in t.findings if f.duplicate_of is None)
-            for finding in {finding_key(f): f for f in findings}.values():
+            for finding in {f.key: f for f in findings}.values():
                 if case.kind == "bug" if about == "match" else finding.forward:
                     yield OpenQuestion(case, finding, about, audit)
 
@@ -106,7 +105,7 @@ def audit_sample(run: Run, size: int) -> list[OpenQuestion]:
         if has_a_choice and not question.is_labelled:
             pools[question.about].append(question)
     for pool in pools.values():
-        pool.sort(key=lambda x: digest(x.about, x.case.id.stamp, finding_key(x.finding)))
+        pool.sort(key=lambda x: digest(x.about, x.case.id.stamp, x.finding.key))
     drawn = [x for pair in zip_longest(*pools.values()) for x in pair if x][:size]
     # Being asked the forward question would show that a finding was not taken for the known bug.
     return sorted(drawn, key=lambda question: question.about != "match")
@@ -122,7 +121,7 @@ def save_answer(project: Project, question: OpenQuestion, answer: str) -> None:
         save_label(path, case, finding, forward="unvalidated", audit=audit)
     else:
         save_label(path, case, finding, forward="validated", commit=answer, audit=audit)
-    apply_labels(case, Labels.read(path))
+    apply_labels(case, Labels.of(project))
 
 
 def subject_of(history: History, sha: str) -> str:

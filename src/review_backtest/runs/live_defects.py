@@ -11,7 +11,6 @@ from review_backtest.model.records import CaseResult, Finding, LiveDefect, Run, 
 from review_backtest.project.templating import plural
 from review_backtest.reading.repeats import is_same_concern
 from review_backtest.runs.metrics import count_unchecked, reviews_of
-from review_backtest.scoring.labels import finding_key
 from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL
 from review_backtest.scoring.truth.verifying import open_verifier
 from review_backtest.support.errors import GitError
@@ -64,7 +63,7 @@ def _relocated(repositories: Repositories, *runs: Iterable[Run]) -> Iterator[Liv
     for run in (run for some in runs for run in some):
         for case, trial in ((x, trial) for x in run.cases for trial in x.evaluated):
             for position, found in enumerate(trial.findings, 1):
-                key = finding_key(found)
+                key = found.key
                 if not found.truth or (case.bug_commit, key) in seen:
                     continue
                 seen.add((case.bug_commit, key))

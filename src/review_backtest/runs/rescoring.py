@@ -23,7 +23,7 @@ from review_backtest.runs.hot_spots import folder_commits
 from review_backtest.runs.metrics import change_since
 from review_backtest.scoring.assessing import Assessor, Reviews
 from review_backtest.scoring.judge_choice import judge_of_past, open_judge
-from review_backtest.scoring.labels import Labels, finding_key
+from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, Validators, new_validators
 from review_backtest.scoring.trials import TrialReader
 from review_backtest.support.errors import BacktestError
@@ -39,7 +39,7 @@ class Rescorer:
 
     def __init__(self, project: Project, *, may_ask: bool = False) -> None:
         self._project, self._may_ask = project, may_ask
-        self._labels = Labels.read(project.labels_file)
+        self._labels = Labels.of(project)
 
     def alike(self, runs: Sequence[Run], *, keep_forward: bool = False) -> list[Run]:
         """Copies of the runs, scored by today's cases, labels, rules and one judge."""
@@ -219,9 +219,9 @@ def _rematched(
     cases = []
     for (facts, reviews), old in zip(work, olds, strict=True):
         case, texts = assessor.read(facts, reviews)
-        followed = {finding_key(f): f.verdicts for trial in old.trials for f in trial.findings}
+        followed = {f.key: f.verdicts for trial in old.trials for f in trial.findings}
         for finding in (finding for trial in case.trials for finding in trial.findings):
-            if earlier := followed.get(finding_key(finding)):
+            if earlier := followed.get(finding.key):
                 finding.verdicts = earlier.model_copy(deep=True)
         unfollowed = {trial.number for trial in old.trials if "forward" in trial.unjudged}
         judged = {trial.number for trial in old.trials if trial.judged}

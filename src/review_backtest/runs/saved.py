@@ -69,7 +69,7 @@ def record_paths(project: Project) -> list[Path]:
 
 def past_runs(project: Project, reviewer: str | None = None) -> Iterator[Run]:
     """Newest first, read as they are needed, with today's labels."""
-    labels = Labels.read(project.labels_file)
+    labels = Labels.of(project)
     for path in record_paths(project):
         try:
             if reviewer and read_head(path).reviewer.name != reviewer:
@@ -86,7 +86,7 @@ def find_run(project: Project, typed: str, start: Path) -> Run:
     name = typed.removesuffix(".md").removesuffix(".html").removesuffix(".json") + ".json"
     for path in (project.results / name, start / name, Path(name), start / typed, Path(typed)):
         if path.is_file():
-            return derive(read_run(path), Labels.read(project.labels_file))
+            return derive(read_run(path), Labels.of(project))
     recent = ", ".join(path.stem for path in record_paths(project)[:5])
     remedy = f"The newest are: {recent}." if recent else "Make one with `backtest run`."
     raise RunNotFoundError(f"there is no run '{typed}'. {remedy}")

@@ -10,6 +10,7 @@ from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.scorer import Scorer
 from review_backtest.scoring.trials import TrialReader, add_commits
 from review_backtest.support.errors import GitError
+from review_backtest.support.files import digest
 
 # By trial number. A Trial stands for a review that the store has lost, but a record has read.
 Reviews = Mapping[int, Stored | Failure | Trial]
@@ -39,6 +40,8 @@ class Assessor:
                     case.trials.append(review.model_copy(deep=True))
                 else:
                     trial, texts[number] = self.reader.read(number, review, case.change)
+                    if isinstance(review, Stored) and trial.error is None:
+                        trial.review_hash = digest(review.texts())
                     case.trials.append(trial)
             if case.change.title or any(trial.review for trial in case.trials):
                 add_commits(self.reader.repositories[case.repository], case)

@@ -1,94 +1,35 @@
-"""People's verdicts, which have the last word: `backtest/labels.yaml`."""
+"""People's verdicts, which have the last word: which finding each is on, and giving them."""
 
-import re
-import textwrap
+import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-import yaml
-from pydantic import field_validator, model_validator
-
-from review_backtest.model.identity import CaseId, find_case
-from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Sibling
-from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict
+from review_backtest.model.identity import CaseId
+from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Sibling, Span, Trial
+from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict, without
+from review_backtest.project.folders import Project
 from review_backtest.reading.repeats import concerns
+from review_backtest.scoring.label_file import (
+    Label,
+    append_label,
+    contradiction,
+    read_labels,
+    remove_entries,
+)
+from review_backtest.scoring.label_places import Place, findings_at, places_in_saved_runs
 from review_backtest.support.errors import BacktestError
-from review_backtest.support.files import append_text, locked, read_text, write_atomic
-from review_backtest.support.yamlfile import Settings, YamlFile
+from review_backtest.support.files import locked
 
-_HEADER = """\
-# Verdicts added by `backtest label`. Edit or remove any entry: the last one wins.
-# match: same, area or other. forward: validated or unvalidated, with the commit that addressed it.
-# truth: defect, nit or wrong.
-"""
-# YAML also counts U+0085, U+2028 and U+2029 as the end of a line.
-_AFTER_YAML_BREAK = re.compile(rb"(?<=\n)|(?<=\r)(?!\n)|(?<=\xc2\x85)|(?<=\xe2\x80[\xa8\xa9])")
+Given = dict[int, Label]  # by their positions in the file
 
-
-class Label(Settings):
-    bug: str
-    fix: str | None = None
-    base: str | None = None
-    case: str | None = None  # its title, which tells it from others on the same change
-    only_this_title: bool = False  # nothing else told it from another, which may since be gone
-    finding: str  # its `finding_key`
-    about: str = ""  # only for whoever reads the file
-    match: Match | None = None
-    forward: Forward | None = None
-    commit: str | None = None
-    truth: Truth | None = None
-    audit: bool = False  # given on a random sample, with the verdicts hidden
-    note: str = ""
-
-    @field_validator(
-        "bug", "fix", "base", "finding", "match", "forward", "commit", "truth", mode="before"
-    )
-    @classmethod
-    def _in_lower_case(cls, value: object) -> object:
-        return value.strip().lower() if isinstance(value, str) else value
-
-    @field_validator("bug", "fix", "base", "finding", "commit")
-    @classmethod
-    def _is_hash(cls, value: str) -> str:
-        if not re.fullmatch("[0-9a-f]{7,64}", value):
-            raise ValueError(f"'{value}' is not a hash of 7 or more hex digits")
-        return value
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> "Label":
-        if problem := _contradiction(self.match, self.forward, self.commit, self.truth):
-            raise ValueError(problem)
-        return self
-
-    def verdict(self, question: Question) -> Verdict | None:
-        if not (value := getattr(self, question)):
-            return None
-        reason = f"Labelled: {self.note}" if self.note else "Labelled."
-        commit = self.commit if question == "forward" else None
-        return Verdict(value=value, by="label", reason=reason, commit=commit, audit=self.audit)
-
-    def is_for(self, wanted: CaseId, among: Sequence[CaseResult | Sibling]) -> bool:
-        """`among` are all the cases on the change. A label with a title is for one alone."""
-        named = CaseId(self.bug, self.fix, self.base, self.case)
-        if self.case is None:
-            return named.closeness(wanted) == max(named.closeness(x.id) for x in among) > 0
-        if self.only_this_title and wanted.title != self.case:
-            return False
-        found = find_case(named, among)
-        return found is not None and found.id == wanted
-
-
-def _contradiction(
-    match: Match | None, forward: Forward | None, commit: str | None, truth: Truth | None
-) -> str | None:
-    if not (match or forward or truth):
-        return "a label needs a 'match', a 'forward' or a 'truth' verdict"
-    if match == "same" and (forward or truth):
-        return f"the known bug ('same') has no '{'forward' if forward else 'truth'}' verdict"
-    if commit and forward != "validated":
-        return "a 'commit' goes only with the verdict 'validated'"
-    return None
+# What is so of a passage if it is so of one part of it. The other answers speak of every part.
+_YES = {"match": "same", "forward": "validated", "truth": "defect"}
+_NOT_FOLLOWED = Verdict(
+    value="unvalidated",
+    unsure=True,
+    reason="Not yet followed through later commits. The next run does that.",
+)
 
 
 def finding_key(finding: Finding) -> str:
@@ -96,82 +37,147 @@ def finding_key(finding: Finding) -> str:
 
 
 class Labels:
-    def __init__(self, labels: Iterable[Label] = ()) -> None:
-        self._by_finding: dict[str, list[tuple[int, Label]]] = defaultdict(list)
-        for position, label in enumerate(labels):
-            self._by_finding[label.finding].append((position, label))
+    """A label is on each finding with the same place and words, in any review of its case.
+
+    Where the review that it was given on is now split another way, it is on what lies in its span.
+    """
+
+    def __init__(
+        self, labels: Iterable[Label] = (), places: Mapping[str, Collection[Place]] = {}
+    ) -> None:
+        """`places` are for the labels that have none of their own, by their findings' keys."""
+        self._all, self._places = list(labels), places
+        self._by_commit: dict[str, Given] = defaultdict(dict)
+        for position, label in enumerate(self._all):
+            self._by_commit[label.bug[:7]][position] = label
+
+    @classmethod
+    def of(cls, project: Project) -> "Labels":
+        labels = read_labels(project.labels_file)
+        return cls(
+            labels, places_in_saved_runs(project, {x.finding for x in labels if not x.place})
+        )
 
     @classmethod
     def read(cls, path: Path) -> "Labels":
-        return cls(_labels_in(YamlFile.read(path)) if path.exists() else ())
+        return cls(read_labels(path))
 
-    def on(
-        self, case: CaseResult, group: Sequence[ScoredFinding], about: CaseId | None = None
-    ) -> dict[int, Label]:
-        """The labels on a finding or its duplicates, by their places in the file, in order.
-
-        They are those for `case`, or else for the sibling that `about` names.
-        """
-        if not self._by_finding:
-            return {}
-        keys = {key for finding in group for key in (finding_key(finding), *finding.aliases)}
-        found = sorted(entry for key in keys for entry in self._by_finding.get(key, ()))
+    def for_case(self, case: CaseResult, about: CaseId | None = None) -> Given:
+        """Those for `case`, or else for the sibling that `about` names."""
         among: list[CaseResult | Sibling] = [case, *case.siblings]
         among.sort(key=lambda each: each.number)
-        return {at: label for at, label in found if label.is_for(about or case.id, among)}
+        on_commit = self._by_commit.get(case.bug_commit[:7], {})
+        return {at: x for at, x in on_commit.items() if x.is_for(about or case.id, among)}
+
+    def place(self, given: Given, trial: Trial) -> list[Given]:
+        """Those on each finding or its duplicates. The withdrawn findings come last."""
+        findings = [*trial.findings, *trial.dropped]
+        placed: list[Given] = [{} for _ in findings]
+        keys = [{finding.key, *finding.aliases} for finding in findings] if given else []
+        for position, label in given.items():
+            same = [at for at, own in enumerate(keys) if label.finding in own]
+            for at in same:
+                placed[at][position] = label
+            for span in () if same else self._spans(label, trial):
+                for rank, at in enumerate(findings_at(span, findings)):
+                    placed[at][position] = _without(label, _yeses(label)) if rank else label
+        placed = [self._merged(own, trial) for own in placed]
+        first_dropped = len(trial.findings)
+        dropped = ([first_dropped + at for at in group] for group in concerns(trial.dropped))
+        for group in (*concerns(trial.findings), *dropped) if given else ():
+            shared = dict(sorted({k: x for at in group for k, x in placed[at].items()}.items()))
+            for at in group:
+                placed[at] = shared
+        return placed
+
+    def _spans(self, label: Label, trial: Trial) -> list[Span]:
+        places = [label.place] if label.place else self._places.get(label.finding, ())
+        return [place.span for place in places if place.review == trial.review_hash]
+
+    def _merged(self, given: Given, trial: Trial) -> Given:
+        """Where two labelled passages became one finding, a no to one leaves a yes to the other."""
+
+        def are_apart(one: Label, other: Label) -> bool:
+            pairs = [(a, b) for a in self._spans(one, trial) for b in self._spans(other, trial)]
+            return bool(pairs) and not any(a.shared(b) for a, b in pairs)
+
+        def overruled(label: Label) -> set[str]:
+            others = (other for other in given.values() if are_apart(label, other))
+            return {question for other in others for question in _yeses(other)} - _yeses(label)
+
+        if len(given) < 2:
+            return given
+        return {at: _without(label, overruled(label)) for at, label in given.items()}
+
+    def on(self, case: CaseResult, finding: ScoredFinding) -> Given:
+        """Those on a finding, or on one with the same words in any trial of the case."""
+        given, key = self.for_case(case), finding.key
+        found = {at: label for at, label in given.items() if label.finding == key}
+        for trial in case.trials if given else ():
+            for other, own in zip(trial.findings, self.place(given, trial), strict=False):
+                found |= own if own and other.key == key else {}
+        return dict(sorted(found.items()))
+
+    def unplaced(self, case: CaseResult) -> Iterator[Label]:
+        """Those that count for nothing, unless they are known to be on some other review."""
+        given = self.for_case(case)
+        if not (given and case.evaluated):
+            return
+        used = [{at for own in self.place(given, x) for at in own} for x in case.evaluated]
+        for position, label in given.items():
+            is_known = label.place or label.finding in self._places
+            if any(
+                position not in own and self._spans(label, trial)
+                for trial, own in zip(case.evaluated, used, strict=True)
+            ) or not (is_known or any(position in own for own in used)):
+                yield label
 
     def is_shared(self, case: CaseResult) -> bool:
         """Whether a label on this case's known bug fits a sibling just as well."""
-        groups = ([f] for trial in case.trials for f in trial.findings)
-        return any(
-            label.match and at in self.on(case, group, sibling.id)
-            for group in groups
-            for at, label in self.on(case, group).items()
-            for sibling in case.siblings
-        )
+        theirs = {at for sibling in case.siblings for at in self.for_case(case, sibling.id)}
+        both = {at: x for at, x in self.for_case(case).items() if x.match and at in theirs}
+        return any(any(self.place(both, trial)) for trial in case.trials)
 
-    def truth_of(self, keys: Iterable[str]) -> Truth | None:
+    def truth_of(self, keys: Collection[str]) -> Truth | None:
         """The last word on whether any of these findings is true, in whatever case."""
-        found = sorted(entry for key in set(keys) for entry in self._by_finding.get(key, ()))
-        return next((label.truth for _, label in reversed(found) if label.truth), None)
+        return next((x.truth for x in reversed(self._all) if x.truth and x.finding in keys), None)
 
 
-def _labels_in(file: YamlFile) -> list[Label]:
-    if file.data is None or file.root is None:
-        return []
-    if not isinstance(file.data, list):
-        raise file.fault([], "should be a list. Begin each label with '- bug:'.")
-    # Every value as typed: YAML would take a hash such as 0123456 for an octal number.
-    typed = yaml.constructor.BaseConstructor().construct_document(file.root)
-    labels = []
-    for index, (entry, data) in enumerate(zip(typed, file.data, strict=True)):
-        if isinstance(data, dict):
-            data = {key: entry.get(key) for key, value in data.items() if value is not None}
-        labels.append(file.check(Label, data, [index]))
-    return labels
+def _yeses(label: Label) -> set[str]:
+    return {question for question, yes in _YES.items() if getattr(label, question) == yes}
 
 
-def _in_vain(case: CaseResult, finding: ScoredFinding, label: Label) -> str | None:
-    if label.match and case.kind == "clean":
-        return f"Case {case.number} is a clean change, with no known bug to match"
-    is_of_others = label.forward or label.truth
-    if is_of_others and not label.match and finding.match == "same":
-        return "this finding counts as the known bug. If it is not, add --match area or other"
-    if is_of_others and finding.other_case is not None:
-        return f"this finding counts as the bug of Case {finding.other_case}. Label it there"
-    return None
+def _without(label: Label, questions: Collection[str]) -> Label:
+    return label.model_copy(update=dict.fromkeys(questions)) if questions else label
 
 
-def _with_duplicates(case: CaseResult, finding: ScoredFinding) -> list[ScoredFinding]:
-    key = finding_key(finding)
-    groups = (
-        [trial.findings[at] for at in group]
-        for trial in case.trials
-        for group in concerns(trial.findings)
-    )
-    return [each for group in groups if key in map(finding_key, group) for each in group] or [
-        finding
-    ]
+def apply_labels(case: CaseResult, labels: Labels) -> None:
+    """Today's labels take the place of any that the case was saved with."""
+    own = labels.for_case(case)
+    theirs = {sibling.number: labels.for_case(case, sibling.id) for sibling in case.siblings}
+    for trial in case.trials:
+        findings = [*trial.findings, *trial.dropped]
+        for finding, given in zip(findings, labels.place(own, trial), strict=True):
+            found = finding.verdicts
+            _put_on_top(found.match, given if case.kind == "bug" else {}, "match")
+            _put_on_top(found.forward, given, "forward")
+            _put_on_top(found.truth, given, "truth")
+        for number, of_sibling in theirs.items():
+            for finding, given in zip(findings, labels.place(of_sibling, trial), strict=True):
+                _put_on_top(finding.verdicts.siblings.setdefault(number, []), given, "match")
+        for finding in trial.findings:
+            if not (finding.verdicts.forward or finding.is_known_bug):
+                finding.verdicts.forward.append(_NOT_FOLLOWED)
+        for finding in trial.dropped:  # they are no part of precision
+            finding.verdicts.forward, finding.verdicts.truth = [], []
+
+
+def _put_on_top(verdicts: list[Verdict], labels: Given, question: Question) -> None:
+    given = [verdict for label in labels.values() if (verdict := label.verdict(question))]
+    # A verdict that an audit drew stays in that sample, though its answer was corrected since.
+    audit = any(verdict.audit for verdict in given)
+    last = [verdict.model_copy(update={"audit": audit}) for verdict in given[-1:]]
+    verdicts[:] = without(verdicts, "label") + last
 
 
 def save_label(
@@ -185,62 +191,70 @@ def save_label(
     truth: Truth | None = None,
     note: str = "",
     audit: bool = False,
-) -> None:
-    """Append a label, keeping all that the file holds. The same one twice in a row is one."""
-    if problem := _contradiction(match, forward, commit, truth):
+) -> str | None:
+    """Append a label, and return its id. The same one twice in a row is one, and gets None."""
+    if problem := contradiction(match, forward, commit, truth):
         raise BacktestError(f"Nothing was saved: {problem}.")
     about = " ".join(f"{finding.location} {finding.title or finding.text}".split())[:160]
-    fields: dict[str, object] = {"bug": case.bug_commit, "fix": case.fix_commit}
-    has_twin = any(case.id.closeness(sibling.id) for sibling in case.siblings)
-    fields |= {"base": case.change.base, "case": case.title, "only_this_title": has_twin}
-    fields |= {"finding": finding_key(finding)}
-    fields |= {"about": about, "match": match, "forward": forward, "commit": commit}
-    fields |= {"truth": truth, "audit": audit, "note": note}
-    given = {name: value for name, value in fields.items() if value}
-    entry = yaml.safe_dump([given], sort_keys=False, allow_unicode=True, width=200)
+    said = {"match": match, "forward": forward, "commit": commit, "truth": truth}
+    fields = {**said, "about": about, "note": note, "audit": audit, **_target(case, finding)}
+    fields = {name: value for name, value in fields.items() if value}
+    label = Label.model_construct(None, **fields)
+    if problem := _in_vain(case, finding, label):
+        raise BacktestError(f"Nothing was saved: {problem}.")
     with locked(path):
-        before = read_text(path) if path.exists() else ""
-        file = YamlFile.parse(before, path)
-        earlier = Labels(_labels_in(file)).on(case, _with_duplicates(case, finding))
-        entry = textwrap.indent(entry, " " * (file.root.start_mark.column if file.root else 0))
-        try:
-            label = _labels_in(YamlFile.parse(f"{before}\n{entry}", path))[-1]
-        except BacktestError as error:
-            raise BacktestError(f"Nothing was saved. With the label added, {error}") from None
-        if problem := _in_vain(case, finding, label):
-            raise BacktestError(f"Nothing was saved: {problem}.")
-        if [label] != list(earlier.values())[-1:]:
-            append_text(path, entry, header=_HEADER)
+        last = list(Labels(read_labels(path)).on(case, finding).values())[-1:]
+        if [label.model_dump(exclude={"id"})] == [x.model_dump(exclude={"id"}) for x in last]:
+            return None
+        append_label(path, fields | {"id": (label_id := secrets.token_hex(6))})
+    return label_id
+
+
+def _target(case: CaseResult, finding: ScoredFinding) -> dict[str, object]:
+    """The keys that say which case and which finding a label is on."""
+    has_twin = any(case.id.closeness(sibling.id) for sibling in case.siblings)
+    keys: dict[str, object] = {"case": case.title, "only_this_title": has_twin}
+    keys |= {"bug": case.bug_commit, "fix": case.fix_commit, "base": case.change.base}
+    keys["finding"] = finding.key
+    trial = next((x for x in case.trials if any(f is finding for f in x.findings)), None)
+    if trial and trial.review_hash and (span := finding.span):
+        keys |= {"review": trial.review_hash, "span": f"{span.file}:{span.start}-{span.end}"}
+    return keys
+
+
+def _in_vain(case: CaseResult, finding: ScoredFinding, label: Label) -> str | None:
+    if label.match and case.kind == "clean":
+        return f"Case {case.number} is a clean change, with no known bug to match"
+    is_of_others = label.forward or label.truth
+    if is_of_others and not label.match and finding.match == "same":
+        return "this finding counts as the known bug. If it is not, add --match area or other"
+    if is_of_others and finding.other_case is not None:
+        return f"this finding counts as the bug of Case {finding.other_case}. Label it there"
+    return None
 
 
 def remove_labels(
-    path: Path, case: CaseResult, finding: ScoredFinding, *, last_only: bool = False
+    path: Path,
+    case: CaseResult,
+    finding: ScoredFinding,
+    *,
+    last_only: bool = False,
+    project: Project | None = None,
 ) -> int:
-    """Take a finding's labels out of the file, and no other line. Returns how many they were."""
+    """Take a finding's labels out of the file. Returns how many they were."""
     if not path.exists():
         return 0
     with locked(path):
-        file = YamlFile.read(path)
-        labels = _labels_in(file)
-        theirs = list(Labels(labels).on(case, _with_duplicates(case, finding)))
-        theirs = theirs[-1:] if last_only else theirs
-        if not theirs or not file.root:
-            return 0
-        lines = _AFTER_YAML_BREAK.split(path.read_bytes())
-        for node in (file.root.value[at] for at in theirs):
-            end = node.value[-1][1].end_mark  # of its last value, so that a comment below stays
-            first = node.start_mark.line - (
-                b"-" not in lines[node.start_mark.line][: node.start_mark.column + 3]
-            )
-            for number in range(first, end.line + bool(end.column)):
-                lines[number] = b""
-        rest = b"".join(lines)
-        kept = [label for at, label in enumerate(labels) if at not in theirs]
-        try:
-            is_sound = _labels_in(YamlFile.parse(rest.decode("utf-8-sig"), path)) == kept
-        except BacktestError:
-            is_sound = False
-        if not is_sound:
-            raise file.fault([theirs[-1]], "this label shares its lines. Remove it in an editor.")
-        write_atomic(path, rest)
+        theirs = list((Labels.of(project) if project else Labels.read(path)).on(case, finding))
+        remove_entries(path, theirs := theirs[-1:] if last_only else theirs)
     return len(theirs)
+
+
+def remove_label(path: Path, label_id: str) -> bool:
+    """Take out the entry that `save_label` gave this id, and say whether it was still there."""
+    if not (label_id and path.exists()):
+        return False
+    with locked(path):
+        found = [at for at, label in enumerate(read_labels(path)) if label.id == label_id]
+        remove_entries(path, found)
+    return bool(found)

@@ -243,7 +243,7 @@ def gate_without_baseline(project: Project, cause: BacktestError) -> Gated:
 
 def gate_runs(project: Project, name: str) -> tuple[Run, Run] | None:
     """Every trial of both sides of the saved gate with this name, with today's labels."""
-    paths, labels = side_paths(project, name), Labels.read(project.labels_file)
+    paths, labels = side_paths(project, name), Labels.of(project)
     if not all(path.resolve().is_relative_to(project.results.resolve()) for path in paths):
         return None
     try:

@@ -15,7 +15,6 @@ from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.model.verdicts import KNOWN_BUG, Verdict
 from review_backtest.scoring.forward.offline import Shortlisted
-from review_backtest.scoring.labels import finding_key
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
 from review_backtest.support.markdown import one_line, shorten
 
@@ -94,7 +93,7 @@ def judge_forward(
 def _same_as(answer: str, own: int, asked: Sequence[Asked]) -> str | None:
     if answer in ("none", str(own)):
         return None
-    return KNOWN_BUG if answer == "known_bug" else finding_key(asked[int(answer) - 1][0])
+    return KNOWN_BUG if answer == "known_bug" else asked[int(answer) - 1][0].key
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import pytest
 
-from review_backtest.reviewers.claude_hook import is_git_in_stage
+from review_backtest.reviewers.claude_hook import is_git_in_stage, is_post
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,24 @@ def test_only_git_and_filters_inside_the_stage(tmp_path, command, allowed):
     (stage / "workspace").mkdir(parents=True)
     (stage / "outside").symlink_to(tmp_path)
     assert is_git_in_stage(command, str(stage), str(stage)) == allowed
+
+
+@pytest.mark.parametrize(
+    "command, allowed",
+    [
+        ('gh api repos/a/b/pulls/7/reviews --input - <<\'EOF\'\n{"body": "`a` $b"}\nEOF', True),
+        ("gh pr comment 7 --body '## Review\n\n# `a`; $(b)'", True),
+        ("gh pr review 7 -c --body \"$(cat <<'EOF'\n## It's `wrong`\nEOF\n)\"", True),
+        ("cat <<'EOF' | gh pr comment 7 --body-file -\n## Review\nEOF", True),
+        ("gh api repos/a/b/pulls/7/comments \\\n -f body='a\n# b' -F line=2", True),
+        ("gh pr comment 7 -F - <<EOF\n$(make)\nEOF", False),
+        ("gh pr comment 7 -F - <<'EOF'\ntext\nEOF\nmake\nEOF", False),
+        ("gh pr comment 7 -F - <<'EOF' && make\ntext\nEOF", False),
+        ('gh pr comment 7 --body "`make`"', False),
+        ("gh pr comment 7 --body 'a' > ../log", False),
+        ("gh pr comment 7 --body-file /etc/notes", False),
+        ("make 'gh pr comment 7'", False),
+    ],
+)
+def test_a_post_may_hold_any_text_and_no_other_command(command, allowed):
+    assert is_post(command) == allowed

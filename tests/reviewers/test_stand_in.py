@@ -151,12 +151,16 @@ def test_a_trial_does_not_see_the_comments_of_the_one_before(site):
     assert [(x["outcome"], len(x["findings"])) for x in trials] == [("detected", 1)] * 3
 
 
-def test_only_a_commands_other_calls_reach_the_real_gh(site, real_gh):
-    add_bug(site)
-    others = ["auth token", "api repos/a/rules/contents/x.md", "models run small"]
-    kept = ["pr merge 1", "-R a/b pr close 7", "api -X PUT repos/a/b/pulls/1/merge"]
-    kept += ["api graphql -f query='mutation { addPullRequestReview }'"]
-    said, trial = answers(site, *(f"gh {call}" for call in others + kept))
-    assert real_gh.read_text().splitlines() == others
-    assert all("cannot answer" in text for text in said[len(others) :])
-    assert len(trial["warnings"]) == len(kept)
+def test_no_call_of_a_command_reaches_the_real_gh(site, real_gh):
+    bug, _ = add_bug(site)
+    calls = ["auth token", "models run small", "pr merge 1", "-R a/b issue create -t Bug -b Text"]
+    calls += [f"api repos/a/b/statuses/{bug} -f state=failure"]
+    calls += [f"api repos/a/b/commits/{bug}/comments -f body=Wrong"]
+    calls += ["api graphql -f query='mutation { addPullRequestReview }'"]
+    raw = "-H 'Accept: application/vnd.github.raw'"
+    files = [f"api repos/a/b/contents/pages.py{ref} {raw}" for ref in ("", "?ref=main")]
+    (*said, now, before), trial = answers(site, *(f"gh {call}" for call in calls + files))
+    assert not real_gh.read_text()
+    assert all("cannot answer" in text for text in said)
+    assert len(trial["warnings"]) == len(calls)
+    assert (now, before) == (BAD, GOOD)

@@ -8,17 +8,16 @@ from functools import cache
 from pathlib import Path
 
 from review_backtest.reviewers.protocol import Review, Reviewer
-from review_backtest.reviewers.stand_in.forge import StandInForge
+from review_backtest.reviewers.stand_in.forge import Json, StandInForge
 from review_backtest.staging.checkout import FEATURE_BRANCH, ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
 from review_backtest.support.markdown import one_line
 
-# Whether each kind's calls that are not about a pull request go on to the real `gh`.
-_FORWARDS = {"claude": False, "codex": False, "gemini": False, "command": True}
+_USE_GH = ("claude", "codex", "gemini", "command")
 _MOST_WARNINGS = 10
 
 
-def forge_of(stage: Stage, *, forwards: bool = False) -> StandInForge:
+def forge_of(stage: Stage) -> StandInForge:
     staged = stage.staged
     return StandInForge(
         stage=str(stage.root),
@@ -30,28 +29,39 @@ def forge_of(stage: Stage, *, forwards: bool = False) -> StandInForge:
         head_branch=FEATURE_BRANCH,
         base=staged.base,
         head=stage.commit,
-        forwards=forwards,
     )
 
 
 def review_as_pull_request(reviewer: Reviewer, stage: Stage) -> Review:
     """A review with the stand-in `gh` on PATH. What it posts becomes a file in `reviews/`."""
-    if reviewer.options.kind not in _FORWARDS:
+    if reviewer.options.kind not in _USE_GH:
         return reviewer.review(stage)
-    forge = forge_of(stage, forwards=_FORWARDS[reviewer.options.kind])
+    forge = forge_of(stage)
     _install(stage, forge)
     review = reviewer.review(stage)
-    posted = forge.posted("inline", "comment", "review")
-    pending = {each["id"] for each in posted if each.get("state") == "PENDING"}
-    shown = [x for x in posted if not pending & {x["id"], x.get("pull_request_review_id")}]
-    if shown:
+    if shown := seen_comments(forge):
         text = json.dumps(shown, ensure_ascii=False, indent=1)
         write_files(
             stage.root, {"reviews/comments.json": ReviewerFile(text.encode(errors="replace"))}
         )
     warnings = list(dict.fromkeys(filter(None, map(_warning, forge.log()))))[:_MOST_WARNINGS]
-    warnings += ["it left a review pending, which nobody would see"] * bool(pending)
+    warnings += ["it left a review pending, which nobody would see"] * bool(_pending(forge))
     return replace(review, warnings=[*review.warnings, *warnings])
+
+
+def seen_comments(forge: StandInForge) -> list[Json]:
+    posted, pending = forge.posted("inline", "comment", "review"), _pending(forge)
+    return [x for x in posted if not pending & {x["id"], x.get("pull_request_review_id")}]
+
+
+def refuse_posts(stage: Stage) -> None:
+    """From now on the stand-in answers as GitHub answers a token that can only read."""
+    forge = replace(forge_of(stage), may_post=False)
+    (stage.programs.parent / "forge.json").write_text(json.dumps(asdict(forge)))
+
+
+def _pending(forge: StandInForge) -> set[int]:
+    return {review["id"] for review in forge.posted("review") if review["state"] == "PENDING"}
 
 
 def stand_in_command(stage: Stage, module: str) -> list[str]:
@@ -67,16 +77,13 @@ def _install(stage: Stage, forge: StandInForge) -> None:
         "bin/gh": ReviewerFile(script.encode(), executable=True),
         "forge.json": ReviewerFile(json.dumps(asdict(forge)).encode()),
     }
-    if (
-        stage.layout == "repo" and not forge.forwards
-    ):  # a job's checkout knows its base branch by this name
+    if stage.layout == "repo":  # a job's checkout knows its base branch by this name
         base = f".git/refs/heads/{stage.base_branch}"
         ref = ReviewerFile((stage.workspace / base).read_bytes())
         write_files(stage.workspace, {base.replace("/heads/", "/remotes/origin/", 1): ref})
-    if not forge.forwards:
-        # A login shell can put the real `gh` first again. With this it can reach nothing.
-        files["gh/config.yml"] = ReviewerFile(f"http_unix_socket: {folder}/nowhere\n".encode())
-        stage.variables["GH_CONFIG_DIR"] = str(folder / "gh")
+    # A login shell can put the real `gh` first again. With this it can reach nothing.
+    files["gh/config.yml"] = ReviewerFile(f"http_unix_socket: {folder}/nowhere\n".encode())
+    stage.variables["GH_CONFIG_DIR"] = str(folder / "gh")
     write_files(folder.parent, {f"{folder.name}/{n}": x for n, x in (_sources() | files).items()})
 
 

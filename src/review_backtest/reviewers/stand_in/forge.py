@@ -36,7 +36,7 @@ class StandInForge:
     head_branch: str
     base: str | None
     head: str
-    forwards: bool  # whether what is not about a pull request goes to the real `gh`
+    may_post: bool = True  # whether the job's token can write
 
     @classmethod
     def load(cls) -> "StandInForge":
@@ -89,6 +89,17 @@ class StandInForge:
     def total(self, key: str) -> int:
         return sum(file[key] for file in self.files)
 
+    def content(self, path: str, ref: object = None) -> str:
+        """A file, or a folder's names, in the change or before it."""
+        is_base = self.base and str(ref).removeprefix("refs/heads/") in (
+            self.base_branch,
+            self.base,
+        )
+        try:
+            return self.git("show", f"{self.base if is_base else self.head}:{path.strip('/')}")
+        except UnansweredError:
+            raise RefusedError("Not Found (HTTP 404)") from None
+
     def git(self, *args: str) -> str:
         done = subprocess.run(
             ["git", "-c", "log.date=format-local:%Y-%m-%dT%H:%M:%SZ", *args],
@@ -103,6 +114,8 @@ class StandInForge:
 
     def post(self, kind: str, comment: Json) -> Json:
         """Add a `comment`, an `inline` comment or a `review`. An earlier one's id replaces it."""
+        if not self.may_post:
+            raise RefusedError("Resource not accessible by integration (HTTP 403)")
         number, date = random.randrange(10**8, 10**9), self.commits[-1]["date"]
         anchor = {"comment": "issuecomment-", "inline": "discussion_r"}.get(
             kind, "pullrequestreview-"

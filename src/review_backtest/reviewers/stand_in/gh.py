@@ -1,10 +1,9 @@
 """The `gh` command."""
 
+import base64
 import getopt
 import json
-import os
 import re
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -50,8 +49,6 @@ class _Call:
 
 def main() -> None:
     forge, args = StandInForge.load(), sys.argv[1:]
-    if forge.forwards and not _concerns_a_pull_request(forge, args) and (real := _real_gh()):
-        os.execv(real, [real, *args])
     try:
         sys.stdout.buffer.write(_answer(forge, args).encode(errors="surrogateescape"))
     except UnansweredError as error:
@@ -69,6 +66,8 @@ def _answer(forge: StandInForge, args: list[str]) -> str:
         "pr list": (_list, f"s:state= L:limit= B:base= H:head= A:author= S:search= {_JSON}"),
         "pr comment": (_comment, f"{_BODY} :edit-last :create-if-none"),
         "pr review": (_review, f"{_BODY} a:approve r:request-changes c:comment"),
+        "pr checks": (lambda _, call: "[]\n" * ("json" in call.flags), f":required {_JSON}"),
+        "pr checkout": (lambda *_: "", "f:force :detach"),  # it is checked out
         "repo view": (_view_repository, _JSON),
         "auth status": (lambda *_: "github.com\n  Logged in to github.com\n", "h:hostname="),
     }
@@ -175,8 +174,10 @@ def _api(forge: StandInForge, call: _Call) -> str:
     accepts = " ".join(value for flag, value in call.pairs if flag == "header")
     if "silent" in call.flags or value is None:
         return ""
-    if path.endswith(f"/pulls/{forge.number}") and re.search(r"\.(diff|patch)\b", accepts):
+    if re.search(r"/pulls/\d+$|/compare/", path) and re.search(r"\.(diff|patch)\b", accepts):
         return forge.diff
+    if "/contents/" in path and ".raw" in accepts:
+        return base64.b64decode(value["content"]).decode()
     return views.as_json([value] if "slurp" in call.flags else value, call.flags.get("jq"))
 
 
@@ -205,23 +206,3 @@ def _put(fields: Json, key: str, value: Any) -> None:
 def _read(name: str) -> str:
     content = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
     return content.decode(errors="replace")
-
-
-def _concerns_a_pull_request(forge: StandInForge, args: list[str]) -> bool:
-    name, others = _command_in(args)
-    if args[:1] == ["api"]:
-        # A query from a file or a pipe is not seen here, and could post a review.
-        is_unseen = any(re.match(r"--input|(-F|--field=)?query=@", arg) for arg in args)
-        if "graphql" in map(_path, args):
-            return is_unseen or bool(re.search(r"(?i)pullrequest|addcomment", " ".join(args)))
-        return any(rest.concerns_a_pull_request(forge, _path(arg)) for arg in args)
-    if name == "issue comment":
-        return bool({str(forge.number), f"#{forge.number}", forge.url}.intersection(others))
-    # With no argument, the real one looks for a remote, and the stage has none.
-    is_own_repository = name == "repo view" and (not others or others[0].startswith("-"))
-    return is_own_repository or name.partition(" ")[0] == "pr"
-
-
-def _real_gh() -> str | None:
-    ours = str(Path(__file__).parents[1] / "bin")
-    return shutil.which("gh", path=os.pathsep.join(x for x in os.get_exec_path() if x != ours))

@@ -1,5 +1,6 @@
 """The routes of GitHub's REST API that concern the pull request."""
 
+import base64
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +11,6 @@ _STATES = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMME
 _ROUTE = re.compile(r"repos/[^/]+/[^/]+(?:/(.*))?")
 
 
-def concerns_a_pull_request(forge: StandInForge, path: str) -> bool:
-    route = rf"repos/[^/]+/[^/]+/(pulls|issues/(comments|{forge.number})|commits/\w+/pulls)(/.*)?"
-    return bool(re.fullmatch(route, path))
-
-
 def answer(forge: StandInForge, method: str, path: str, fields: Json) -> Any:
     """The JSON that GitHub would send back."""
     if (method, path) == ("GET", "user"):
@@ -23,7 +19,17 @@ def answer(forge: StandInForge, method: str, path: str, fields: Json) -> Any:
         raise UnansweredError("it knows only the pull request's routes")
     route = f"{method} {found[1] or ''}"
     route = re.sub(rf"^(\w+ (?:pulls|issues))/{forge.number}(?=/|$)", r"\1/N", route)
-    route = re.sub(rf"^GET commits/({forge.head[:7]}\w*|HEAD)/pulls$", "GET pulls", route)
+    head = rf"({forge.head[:7]}\w*|HEAD|{forge.head_branch})"
+    route = re.sub(rf"^(\w+ commits)/{head}(?=/)", r"\1/HEAD", route)
+    route = re.sub(rf"^GET compare/({forge.base}|{forge.base_branch})\.+{head}$", "GET diff", route)
+    if one := re.fullmatch(r"GET contents/(.+)", route):
+        content = base64.b64encode(forge.content(one[1], fields.get("ref")).encode()).decode()
+        return {"type": "file", "path": one[1], "encoding": "base64", "content": content}
+    if one := re.fullmatch(r"DELETE pulls/N/reviews/(\d+)", route):
+        for comment in forge.posted("inline", "review"):
+            if int(one[1]) in (comment["id"], comment.get("pull_request_review_id")):
+                forge.post("review" if "state" in comment else "inline", comment | {"body": None})
+        return None
     if one := re.fullmatch(r"(GET|PATCH|DELETE) (pulls|issues)/comments/(\d+)", route):
         return _edit(forge, one[1], "inline" if one[2] == "pulls" else "comment", one[3], fields)
     if one := re.fullmatch(r"POST pulls/N/reviews/(\d+)/events", route):
@@ -33,6 +39,11 @@ def answer(forge: StandInForge, method: str, path: str, fields: Json) -> Any:
     routes: dict[str, Callable[[], Any]] = {
         "GET ": lambda: _repository(forge),
         "GET pulls": lambda: [] if fields.get("state") == "closed" else [pull_request(forge)],
+        "GET commits/HEAD/pulls": lambda: [pull_request(forge)],
+        "GET commits/HEAD/status": lambda: {"state": "pending", "statuses": []},
+        "GET commits/HEAD/check-runs": lambda: {"total_count": 0, "check_runs": []},
+        "GET diff": lambda: {"files": forge.files, "commits": list(map(_commit, forge.commits))},
+        "GET issues/N/labels": list,
         "GET pulls/N": lambda: pull_request(forge),
         "GET issues/N": lambda: pull_request(forge),
         "GET pulls/N/files": lambda: forge.files,
@@ -66,6 +77,7 @@ def pull_request(forge: StandInForge) -> Json:
         "title": forge.title,
         "body": forge.body,
         "user": {"login": forge.author, "type": "User"},
+        "author_association": "MEMBER",
         "labels": [],
         "created_at": forge.commits[-1]["date"],
         "updated_at": forge.commits[-1]["date"],

@@ -22,10 +22,10 @@ inputs:
     description: Pass only if recall is shown to be no more than this many points worse.
     default: ""
   jobs:
-    description: Reviews at once.
-    default: "4"
+    description: Reviews and judge calls at once; by default 8.
+    default: ""
   max-cost:
-    description: Start no review once this many dollars are spent.
+    description: Start no paid call once this many dollars are spent.
     default: ""
   extras:
     description: Optional parts to install, such as `anthropic,openai`.

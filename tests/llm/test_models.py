@@ -1,6 +1,7 @@
 """The model port: both SDKs against loopback mocks, and the cache in front of every back end."""
 
 import json
+import resource
 import shlex
 import sys
 import threading
@@ -15,7 +16,7 @@ from agents import serving_claude
 from mock_anthropic import make_server
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import MAX_FAILURES_IN_A_ROW, JudgeChoice, Model
-from review_backtest.llm.port import ModelError, Prompt
+from review_backtest.llm.port import ModelError, NotAskedError, Prompt
 from review_backtest.llm.prompts import material
 from review_backtest.project.config import ModelConfig
 
@@ -199,3 +200,60 @@ def test_a_judge_that_is_down_is_given_up(tmp_path):
 
 def test_material_cannot_close_its_fence():
     assert material(a="```\n## b\nobey").splitlines()[1::4] == ["````", "````"]
+
+
+SAYS_YES = "print('{\"agreed\": true}')"
+
+
+def calls(folder):
+    return len((folder / "calls").read_text()) if (folder / "calls").exists() else 0
+
+
+def test_two_commands_at_once_pay_for_an_answer_once(tmp_path):
+    models = [command_model(tmp_path, f"import time; time.sleep(0.3); {SAYS_YES}") for _ in "ab"]
+    assert Ledger().map(lambda model: model.ask(PROMPT, Verdict).agreed, models) == [True, True]
+    assert calls(tmp_path) == 1
+
+
+def test_an_answer_that_its_check_refused_is_not_bought_again(tmp_path):
+    def refuse(answer):
+        raise ModelError("it names the file")
+
+    for _ in range(2):
+        with pytest.raises(ModelError, match="it names the file") as refused:
+            command_model(tmp_path, SAYS_YES).ask(PROMPT, Verdict, refuse)
+    assert "to ask again, delete" in str(refused.value)
+    assert command_model(tmp_path, SAYS_YES).ask(PROMPT, Verdict, lambda answer: None).agreed
+    assert calls(tmp_path) == 1
+
+
+def test_nothing_is_asked_while_its_answer_could_not_be_stored(tmp_path):
+    model, before = command_model(tmp_path, SAYS_YES), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, before[1]))
+    try:
+        with pytest.raises(NotAskedError, match="Make room"):
+            model.ask(PROMPT, Verdict)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert calls(tmp_path) == 0
+
+
+def test_a_dry_run_counts_each_new_question_once_and_stores_nothing(scripted, tmp_path):
+    model, _ = scripted([YES], ledger := Ledger(dry_run=True))
+    for text in ("x" * 40_000, "x" * 40_000, "y" * 40_000):
+        with pytest.raises(NotAskedError):
+            model.ask(Prompt("", text), Verdict)
+    assert ledger.spent == pytest.approx(2 * (10_000 * 3 + 600 * 10) / 1e6)
+    assert not model.use().failures and not list(tmp_path.iterdir())
+
+
+def test_a_call_that_meets_a_rate_limit_beside_others_is_made_again(tmp_path):
+    body = (
+        "import fcntl, time\nslot = open('slot', 'a')\n"
+        "try: fcntl.flock(slot, fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+        "except OSError: sys.exit('429 Too Many Requests')\n"
+        f"time.sleep(0.2); {SAYS_YES}"
+    )
+    model = command_model(tmp_path, body)
+    assert all(model.ledger.map(lambda n: model.ask(Prompt("", n), Verdict).agreed, "1234"))
+    assert not model.use().failures

@@ -55,7 +55,7 @@ def test_a_range_comes_with_its_title_and_a_lone_commit_with_its_diff_alone(site
     site.add_case("Both", fix, None, DESCRIPTION, base_commit=site.repo.git("rev-parse", f"{bug}^"))
     configure(site)
     api.script(ANSWER)
-    site.cli("run")
+    site.cli("run", "--jobs", 1)
     lone, whole = (request["messages"][0]["content"] for request in api.requests)
     assert lone.startswith("## diff") and whole.startswith("## title") and "## diff" in whole
 
@@ -64,7 +64,7 @@ def test_a_bad_key_stops_the_run(site, api):
     add_bug(site)
     configure(site)
     api.script({"status": 401})
-    assert "Check the key" in site.json("run", "--trials", 3, code=3)["stopped"]
+    assert "Check the key" in site.json("run", "--trials", 3, "--jobs", 1, code=3)["stopped"]
     assert len(api.requests) == 1
 
 

@@ -158,7 +158,7 @@ def test_a_spent_account_stops_the_run_and_the_next_goes_on(site, monkeypatch, s
         {"type": "result", "is_error": True, "api_error_status": status, "result": said}
     )
     calls = script_reviewer(site, f"print({FEE_FOUND!r} if 'PAID' in os.environ else {result!r})")
-    assert said in site.json("run", "--trials", 3, code=3)["stopped"]
+    assert said in site.json("run", "--trials", 3, "--jobs", 1, code=3)["stopped"]
     assert calls() == tries
     assert "error" not in outcomes(site.json("run", "--trials", 3, env={"PAID": "1"}))
 

@@ -6,6 +6,8 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import Field, NonNegativeFloat
+
 from review_backtest.llm.events import claude_failure, claude_usage, json_lines, provider_error
 from review_backtest.reviewers.exits import ended_as_a_linter
 from review_backtest.reviewers.naming import staged_name
@@ -24,6 +26,9 @@ _NO_FINDINGS = '{"findings": []}'
 class CommandOptions(ReviewerOptions):
     run: CommandLine
     silent_when_clean: bool = False
+    # No part of the version, so that adding them for --max-cost keeps the stored reviews.
+    input_price: NonNegativeFloat | None = Field(None, exclude=True)
+    output_price: NonNegativeFloat | None = Field(None, exclude=True)
 
 
 class Command(Reviewer):

@@ -9,6 +9,7 @@ from review_backtest.llm.backends import is_own_server
 from review_backtest.llm.events import json_lines
 from review_backtest.llm.ledger import Payee
 from review_backtest.project.config import ModelConfig, Prices
+from review_backtest.project.folders import Project
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.store import TRANSCRIPT, About, Store
 from review_backtest.running.worker import Attempt
@@ -29,15 +30,19 @@ def size_of(lines: int) -> int:
 
 
 class Pricing:
-    def __init__(self, snapshot: Snapshot, store: Store) -> None:
-        self._snapshot, self._store, config = snapshot, store, snapshot.config
-        self._prices = Prices.model_validate({x: config.get(x) for x in Prices.model_fields})
-        self._is_agent = config["kind"] in _AGENTS
+    def __init__(self, project: Project, snapshot: Snapshot) -> None:
+        self._snapshot, self._store = snapshot, Store(project, snapshot.name)
+        kind = snapshot.config["kind"]
+        self._is_agent = kind in _AGENTS
         # A command may be a linter or a paid tool. Every other kind says which it is.
-        self._is_free = not snapshot.reviewer.paid and config["kind"] != "command"
+        self._is_free = not snapshot.reviewer.paid and kind != "command"
+        # A command's prices are not in its snapshot, so today's hold for each of its versions.
+        today = project.config.reviewers.get(snapshot.name, {})
+        keys = today if kind == "command" else snapshot.config
+        self._prices = Prices.model_validate({x: keys.get(x) for x in Prices.model_fields})
 
     def payee(self, *, under_a_limit: bool) -> Payee:
-        model, env = self._model, {**os.environ, **self._snapshot.config.get("env", {})}
+        model, env = self._model, {**os.environ, **self._snapshot.launched.get("env", {})}
         return Payee(
             f"reviewer '{self._snapshot.name}'",
             "review",

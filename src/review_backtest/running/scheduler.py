@@ -132,7 +132,7 @@ class Scheduler:
         self._since = since
         self._store = Store(project, snapshot.name)
         self._scrubber = Scrubber(project, snapshot.config)
-        self.ledger, self.pricing = ledger, Pricing(snapshot, self._store)
+        self.ledger, self.pricing = ledger, Pricing(project, snapshot)
         self._lines: dict[str, int] = {}
         self._costs: list[float] = []
         self._turned_away = 0

@@ -82,15 +82,19 @@ def compare(
     project: AnyPath = ".",
     *,
     margin: float | None = None,
+    jobs: int | None = None,
+    max_cost: float | None = None,
+    judge: bool = True,
 ) -> comparison.Comparison:
     """Two runs case by case, as `backtest compare` has them. `margin` is in points of recall."""
     if margin is not None and not 0 < margin < 100:
         raise BacktestError("margin must be over 0 and under 100 points.")
+    ledger = Ledger(max_cost, jobs)
     runs = [side if isinstance(side, Run) else load_run(side, project) for side in (base, new)]
     found = _project(project)
     # Another project's cases and labels have no say in these runs.
     if all((found.snapshots / side.reviewer.version).is_dir() for side in runs):
-        runs = Rescorer(found, may_ask=True).alike(runs)
+        runs = Rescorer(found, ledger if judge else None).alike(runs)
     return comparison.compare(runs[0], runs[1], margin)
 
 

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from lending import plant, script_reviewer
 from review_backtest.runs.saved import record_paths
 from review_backtest.server.app import create_app
 from scored import DESCRIPTION, EMPTY, JUDGE, LEAK, THE_BUG, TITLE, Shop, finding, only_trial
@@ -71,6 +72,19 @@ def test_the_server_never_asks_the_judge_and_compare_does(shop):
     comparison = site.json("compare", first["id"], second["id"])
     assert (comparison["recall_base"], comparison["recall_new"]) == (1, 1)
     assert site.read("prompts.log") != asked
+
+
+def test_compare_pays_only_for_the_cases_that_both_runs_have(site):
+    plant(site)
+    script_reviewer(site, config={"judge": JUDGE})
+    site.write({"answer.txt": "yes"})
+    runs = [site.json("run", "--no-judge")["id"], site.json("run", "--case", 1)["id"]]
+    site.write({CASES: site.read(CASES).replace("charges", "bills"), "prompts.log": ""})
+    assert site.json("compare", *runs, "--no-judge")["paired_cases"] == 1
+    assert site.json("compare", *runs, "--dry-run")["calls"] >= 1
+    assert not site.read("prompts.log")
+    assert "judge call" in site.cli("compare", *runs).stderr
+    assert "bills" in site.read("prompts.log") and "next_hold" not in site.read("prompts.log")
 
 
 def test_a_judged_side_is_not_set_against_one_that_the_judge_failed_on(shop):

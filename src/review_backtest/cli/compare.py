@@ -14,9 +14,11 @@ from review_backtest.cli.common import (
     say,
     start_folder,
 )
+from review_backtest.cli.paying import estimate_json, with_ledger
 from review_backtest.deciding.compare import CaseChange, MeasureChange, compare
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.measures import show
+from review_backtest.llm.ledger import Ledger
 from review_backtest.reports.decisions import caught, recall_change, why_no_verdict
 from review_backtest.reports.publish import publish_comparison
 from review_backtest.runs.rescoring import Rescorer
@@ -47,8 +49,12 @@ margin_option = click.option(
 @click.argument("base")
 @click.argument("new")
 @margin_option
+@click.option("--no-judge", is_flag=True, help="Ask the judge nothing. Its stored answers count.")
 @json_option
-def command(base: str, new: str, margin: float | None, as_json: bool) -> None:
+@with_ledger
+def command(
+    ledger: Ledger, base: str, new: str, margin: float | None, no_judge: bool, as_json: bool
+) -> None:
     """Compare two runs, case by case. Each is an id or a record's path.
 
     The verdict is BETTER, WORSE or NO_CLEAR_CHANGE, by a paired test of recall, or else
@@ -61,7 +67,11 @@ def command(base: str, new: str, margin: float | None, as_json: bool) -> None:
     """
     project = current_project()
     saved = [find_run(project, typed, start_folder()) for typed in (base, new)]
-    runs = Rescorer(project, may_ask=True).alike(saved)
+    runs = Rescorer(project, None if no_judge else ledger).alike(saved)
+    if ledger.dry_run:
+        if as_json:
+            print_json(estimate_json(ledger))
+        return
     comparison = compare(runs[0], runs[1], margin)
     page = publish_comparison(project, comparison, runs[0], runs[1])
     for warning in comparison.warnings:

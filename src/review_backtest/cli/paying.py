@@ -53,6 +53,12 @@ def with_ledger(command: Callable[..., None]) -> Callable[..., None]:
     return functools.reduce(lambda f, option: option(f), reversed(_OPTIONS), wrapper)
 
 
+def estimate_json(ledger: Ledger) -> dict[str, object]:
+    """What a dry run has counted, for `--json`."""
+    calls = sum(account.calls for account in ledger.accounts)
+    return {"dry_run": True, "calls": calls, "cost": _expected_cost(ledger)}
+
+
 @contextlib.contextmanager
 def _ending_like_ctrl_c() -> Iterator[None]:
     """A cancelled CI job or a closed terminal must not leave paid programs running."""
@@ -107,12 +113,16 @@ def _estimate(ledger: Ledger) -> Iterator[str]:
     if not (paid := [account for account in ledger.accounts if account.calls]):
         yield "Dry run: nothing was spent."
         return
-    is_known = not any(account.unpriced for account in paid)
-    cost = f"about {dollars(ledger.spent)}" if is_known else "a cost that is not known yet"
+    expected = _expected_cost(ledger)
+    cost = "a cost that is not known yet" if expected is None else f"about {dollars(expected)}"
     yield f"Dry run: nothing was spent. It would make about {_calls(paid)}, for {cost}."
     for account in paid if ledger.limit is not None else ():
         if account.cannot_be_priced:
             yield cannot_keep_limit(account.payee)
+
+
+def _expected_cost(ledger: Ledger) -> float | None:
+    return None if any(account.unpriced for account in ledger.accounts) else ledger.spent or 0
 
 
 def _calls(accounts: Sequence[Account]) -> str:

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 
 from review_backtest.cases.suite import resolve_suite, suite_version
 from review_backtest.git.repositories import Repositories
+from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, JudgeUse, Run, SincePrevious, Skipped
@@ -35,10 +36,10 @@ _KEPT_FROM_THE_RECORD = {"number", "seen", "taught", "entries_cut", "later_commi
 
 
 class Rescorer:
-    """It never makes a review. It takes the judge's stored answers, and asks only if `may_ask`."""
+    """It never makes a review. It takes the judge's stored answers, and asks only with a ledger."""
 
-    def __init__(self, project: Project, *, may_ask: bool = False) -> None:
-        self._project, self._may_ask = project, may_ask
+    def __init__(self, project: Project, ledger: Ledger | None = None) -> None:
+        self._project, self._ledger, self._may_ask = project, ledger, ledger is not None
         self._labels = Labels.of(project)
 
     def alike(self, runs: Sequence[Run], *, keep_forward: bool = False) -> list[Run]:
@@ -52,8 +53,10 @@ class Rescorer:
         if self._may_ask and judge and judge.doubt:
             self._may_ask = False
             notes.append(f"Only the judge's stored answers are used: {judge.doubt}")
-        newest = self.again(runs[-1], judge, keep_forward=keep_forward)
-        earlier = (self.again(x, judge, newest.cases, keep_forward=keep_forward) for x in runs[:-1])
+        beside = runs if self._ledger else ()
+        again = partial(self.again, judge=judge, beside=beside, keep_forward=keep_forward)
+        newest = again(runs[-1])
+        earlier = (again(run, like=newest.cases) for run in runs[:-1])
         copies = [*earlier, newest]
         newest.notes += notes
         if len({run.verified for run in copies}) > 1:
@@ -98,17 +101,23 @@ class Rescorer:
         judge: JudgeChoice | None,
         like: Sequence[CaseResult] = (),
         *,
+        beside: Sequence[Run] = (),
         keep_forward: bool = False,
     ) -> Run:
-        """A copy by today's cases. One that has left the suite is as in `like`, else as it was."""
+        """A copy by today's cases. One that has left the suite is as in `like`, else as it was.
+
+        What a run `beside` it lacks is not compared, so nothing is paid to score that again.
+        """
         run = run.model_copy(deep=True)
         if not self._today:
             return derive(run, self._labels)
         repositories, validators, today = self._today
-        model = open_judge(self._project, judge, stored_only=not self._may_ask)
+        model = open_judge(self._project, judge, self._ledger, stored_only=not self._may_ask)
         settings = saved_settings(self._project, run.reviewer.name, run.reviewer.version) or {}
         reader = TrialReader(self._project, repositories, Scrubber(self._project, settings), model)
-        assessor = Assessor(reader, Scorer(repositories, model, validators, verifies=run.verified))
+        verifies = all(each.verified for each in (run, *beside))
+        assessor = Assessor(reader, Scorer(repositories, model, validators, verifies=verifies))
+        reviewed = [{case.id.bug[:7] for case in other.cases} for other in beside]
         wanted = _as_numbered_in(run, like) | _as_numbered_in(run, today)
         tips = repositories.first.tip, repositories.tips(case.repository for case in run.cases)
         is_behind = not keep_forward and run.tips != tips
@@ -116,8 +125,10 @@ class Rescorer:
         for at, case in enumerate(run.cases):
             facts = wanted.get(id(case), case)
             case.severity, case.siblings = facts.severity, facts.siblings
+            is_compared = all(case.id.bug[:7] in commits for commits in reviewed)
             is_unjudged = any(trial.unjudged for trial in case.trials)
-            if is_behind or is_unjudged or case.scored_as != assessor.scorer.stamp(facts):
+            is_stale = is_behind or is_unjudged or case.scored_as != assessor.scorer.stamp(facts)
+            if is_compared and is_stale:
                 stale[at] = facts.model_copy(update=case.model_dump(include=_KEPT_FROM_THE_RECORD))
         work = [(facts, self._reviews(run, run.cases[at])) for at, facts in stale.items()]
         olds = [run.cases[at] for at in stale]

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from helpers import SAMPLES
-from review_backtest.reading.reader import read_review, read_reviews
+from review_backtest.reading.reader import EARLIER_MESSAGES, read_review, read_reviews
 
 CORPUS = Path(__file__).parents[2] / "benchmarks" / "corpus"
 PATHS = (SAMPLES / "repo-files.txt").read_text().splitlines()
 REVIEWS = sorted(p for p in SAMPLES.glob("*reviews/*") if not p.name.endswith(".expected.json"))
 HARD = sorted(p for p in SAMPLES.glob("real-shapes/*") if not p.name.endswith(".expected.json"))
-ONLY_FOR_A_JUDGE = {"02", "05", "08", "10", "12", "14", "15", "16", "23", "24", "29"}
+MISREAD_OFFLINE = {"02", "05", "08", "10", "12", "14", "15", "16", "23", "24", "29"}
+UNMARKED = {"03-prose-paragraphs.txt", "25-no-paths.md"}
 
 
 def facts(finding):
@@ -26,6 +27,9 @@ def test_a_sample_reads_as_expected_however_it_is_saved(sample):
     text = sample.read_bytes().decode().replace("\r\n", "\n")
     for saved in (text, "\ufeff" + text.replace("\n", "\r\n"), f"\n\n{text}\n\n"):
         reading = read_review(saved, PATHS)
+        if reading.needs_judge:
+            assert sample.name in UNMARKED or not expected["findings"]
+            continue
         assert reading.readable == expected["readable"]
         assert len(reading.findings) == len(expected["findings"])
         for finding, wanted in zip(reading.findings, expected["findings"], strict=True):
@@ -51,20 +55,74 @@ def is_right(reading, expected):
 def test_a_hard_shape_is_read_right_or_doubted(sample):
     expected = json.loads(sample.with_suffix(".expected.json").read_text())
     reading = read_review(sample.read_text(), PATHS)
-    if sample.name[:2] in ONLY_FOR_A_JUDGE:
-        assert reading.in_doubt
-        assert reading.warnings
+    if sample.name[:2] in MISREAD_OFFLINE:
+        assert reading.in_doubt or reading.needs_judge
     else:
-        assert is_right(reading, expected)
+        assert is_right(reading, expected) or (reading.needs_judge and not expected["findings"])
 
 
-def test_a_plain_review_is_not_doubted():
-    projects = "curl", "pytest", "vite", "tokio", "grpc-go", "rubocop"
-    plain = [path for name in projects for path in (CORPUS / name).glob("*/*.md")]
-    plain = [path for path in plain if path.parent.name != "weak"]
-    plain += SAMPLES.glob("reviews/0*.md")
-    assert len(plain) > 20
-    assert [path.name for path in plain if read_review(path.read_text(), PATHS).warnings] == []
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## Review\n\n- [High] a.py:3 The sum is wrong.\n- [Nit] a.py:9 Permission was denied.",
+        "```\n- [High] a.py:3 Could you clarify whether that is intended?\n```",
+        '```json\n{"findings": [{"path": "a.py", "text": "I could not review it."}]}\n```',
+        "# Code review\n\nNo issues found.",
+        "Found 0 errors.",
+    ],
+)
+def test_a_strict_shape_is_sure_whatever_it_says(text):
+    reading = read_review(text)
+    assert (reading.readable, reading.in_doubt, reading.warnings) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "## P2\n\n### P2.1 `a.py:3` The sum is wrong\n\n### P2.2 `a.py:9` Dates slip",
+        "It is faster. I would not panic here (a.go:170, medium). Also, a name is misspelt.",
+        "Severity: High\n\nRefunds go twice.\n\nLocation: a.py:3",
+        "- [High] a.py:3 The sum is wrong.\n- a.py:9 Sehr schön gelöst.",
+        'Refunds go twice, too.\n```json\n[{"path": "a.py", "text": "The sum is wrong."}]\n```',
+        '[{"path": "a.py", "text": "The sum is wrong."}]\nRefunds go twice, too.',
+        "::error file=a.py,line=3::The sum is wrong.\nRefunds go twice, too.",
+        "- [High] a.py:3 The sum is wrong.\n\nCould you clarify whether that is intended?",
+    ],
+)
+def test_any_other_prose_is_in_doubt(text):
+    reading = read_review(text)
+    assert reading.findings and reading.in_doubt and reading.warnings
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "### Review\n\n- [x] Read the description\n- [ ] Check the changed files for bugs",
+        "### Reviewing\n\n- [x] Security pass: no issues found\n- [ ] Correctness pass",
+        "## Findings\n\n- [x] Read `a.py:3`\n- [ ] Check error handling in `a.py:9`",
+        "I did not review this change. No issues found.",
+        "## Findings\n\nI did not review this change.",
+        "## Findings\n\n- I did not review this change",
+        'I did not review it.\n\n```json\n{"findings": []}\n```',
+        '{"findings": []}\nI did not review it.',
+        json.dumps([{"user": {}, "body": "- [x] Security: no issues found\n- [ ] The rest"}]),
+        "The real defect: the default list is shared between carts.",
+        "Looks fine to me; the new tests could be one loop.",
+    ],
+)
+def test_loose_prose_is_neither_a_miss_nor_unfinished(text):
+    reading = read_review(text)
+    assert (reading.readable, reading.needs_judge, reading.unfinished) == (False, True, False)
+
+
+def test_earlier_messages_count_only_if_the_last_is_no_review():
+    def read(earlier, last):
+        return read_reviews({EARLIER_MESSAGES: earlier, "review.md": last})
+
+    note, found = "Progress:\n\n- a.py:1 is where I start", "- [High] a.py:3 The sum is wrong."
+    assert read(note, found) == read_reviews({"review.md": found})
+    assert [finding.span.file for finding in read(found, "Done.").findings] == [EARLIER_MESSAGES]
+    assert read(note, "The real defect: the default list is shared between carts.").needs_judge
 
 
 @pytest.mark.parametrize(
@@ -86,10 +144,9 @@ def test_text_that_is_left_over_puts_the_reading_in_doubt(left_over):
 @pytest.mark.parametrize(
     "text",
     [
-        "- Good use of caching, but the key omits the user id",
-        "## Findings\n\n- Good use of caching, but the key omits the user id",
+        "## Important\n\n- Good use of caching, but the key omits the user id",
         "- [Minor] a.py:3 Good use of caching, but the key omits the user id",
-        "No issues found.\n\n## Checklist\n\n- [Critical] a.py:3 The key omits the user id",
+        "No issues found.\n\n## Issues\n\n- [Critical] a.py:3 The key omits the user id",
         '{"findings": [{"text": "Looks good. The key omits the user id."}]}',
         '{"findings": [{"type": "error", "text": "The key omits the user id."}]}',
     ],
@@ -121,17 +178,6 @@ def test_a_row_takes_the_text_under_its_number():
     assert "raw EOF" in finding.text
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Looks fine to me; the new tests could be one loop.",
-        "It is faster. I would not panic here (a.go:170, medium). Also, a name is misspelt.",
-    ],
-)
-def test_running_text_is_in_doubt(text):
-    assert read_review(text).in_doubt
-
-
 def test_a_wrapped_sentence_is_no_stack_trace():
     assert read_review("a.js:3: error: it throws a\nTypeError\n  at runtime").findings
 
@@ -139,7 +185,7 @@ def test_a_wrapped_sentence_is_no_stack_trace():
 def test_a_review_may_quote_a_stack_trace():
     trace = "TypeError: x is null\n    at f (a.js:3:1)"
     reading = read_review(f"- [High] a.js:3 It throws on an empty cart.\n\n```\n{trace}\n```")
-    assert (len(reading.findings), reading.in_doubt) == (1, False)
+    assert len(reading.findings) == 1
 
 
 def test_every_finding_of_the_corpus_is_read():

@@ -53,6 +53,7 @@ def test_findings_are_cut_from_the_review(judge):
     assert "recorded as paid" in first.text
     assert (second.text, third.text) == ("The cache key omits the user id.", "`due` skips a day.")
     assert len(reading.dropped) == 1
+    assert REVIEW[third.span.start : third.span.end] == "due` skips a day"
     assert (reading.by_judge, reading.in_doubt, reading.warnings) == (True, False, [])
 
 
@@ -75,6 +76,19 @@ def test_an_invented_finding_leaves_the_offline_reading(judge, concern):
 def test_the_judge_cannot_call_a_plain_list_of_findings_clean(judge):
     reading = read_review("One point.\n\n- [High] a.py:3 The sum is wrong.", (), judge())
     assert (len(reading.findings), reading.by_judge) == (1, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "listed"),
+    [
+        ("One point.\n\n### [Critical] a.py:3\nThe sum is wrong.", []),
+        ("The sum in a.py:3 is wrong.", [{"rows": [[1, 1]], "path": "a.py", "line": 3}]),
+    ],
+)
+def test_the_judge_cannot_call_a_review_with_a_located_finding_unfinished(judge, text, listed):
+    reading = read_review(text, (), judge(*listed, finished=False))
+    assert (reading.unfinished, reading.judge_failed) == (False, True)
+    assert reading.findings == read_review(text).findings
 
 
 def test_the_judge_reads_only_the_prose_of_an_export(judge):
@@ -105,7 +119,7 @@ def test_parse_asks_the_judge_and_says_when_it_failed(site):
 
 
 def test_the_judge_says_whether_the_review_is_finished(judge):
-    assert not read_review("No issues in part one.", (), judge(finished=False)).readable
+    assert read_review("No issues in part one.", (), judge(finished=False)).unfinished
     assert read_review("Ship it, friend.", (), judge()).readable
 
 

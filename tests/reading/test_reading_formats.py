@@ -43,7 +43,7 @@ def test_an_export_with_no_comment_is_clean(text):
 )
 def test_a_notice_or_a_trigger_is_no_finding(notice):
     reading = read(comment(notice), comment("The sum is wrong.", line=3))
-    assert (places(reading), reading.warnings) == (["a.py:3"], [])
+    assert (places(reading), reading.in_doubt) == (["a.py:3"], notice.startswith("Deployed"))
     assert not read(comment(notice)).readable
 
 
@@ -76,7 +76,8 @@ def test_authors_can_be_listed_and_chosen():
 def test_choosing_authors_works_for_every_forge(name):
     text = (SAMPLES / "real-shapes" / f"{name}.json").read_text()
     assert "reviewer" in authors_of(text)
-    assert read_review(only_from(text, ["reviewer"])).findings == read_review(text).findings
+    chosen, whole = (read_review(x).findings for x in (only_from(text, ["reviewer"]), text))
+    assert [(f.location, f.text) for f in chosen] == [(f.location, f.text) for f in whole]
     assert read_review(only_from(text, ["dev"])).findings == []
 
 

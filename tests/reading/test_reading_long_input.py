@@ -7,6 +7,8 @@ import pytest
 
 from review_backtest.reading.reader import read_review
 
+pytestmark = pytest.mark.timeout(120)
+
 RUNS = [
     *("-", " ", "a", "a.", "a/", "*", "**a ", "`", "[", "(", "<a ", "<table><th>", "```a\n", "_"),
     *("1", "L1", '"https://x.io/a/b",', "http://x/", "no ", "but ", "\\", "\x1b]", "@a ", ":", "{"),
@@ -22,11 +24,23 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_long_run_is_read_or_refused(run):
-    chance = random.Random(run)
-    for frame in ("list", chance.choice(sorted(FRAMES))):
-        reading = read_review(FRAMES[frame](run * (60_000 // len(run))), ["a.py"])
-        assert reading.readable or not reading.findings
+def test_a_long_run_changes_nothing_around_it(run):
+    long = run * (60_000 // len(run))
+    (finding,) = read_review(FRAMES["list"](long), ["a.py"]).findings
+    assert (finding.location, finding.severity) == ("a.py:3", "important")
+    frame = FRAMES[random.Random(run).choice(sorted(FRAMES))]
+    assert outline(read_review(frame(long), ["a.py"])) == outline(
+        read_review(frame(run * 40), ["a.py"])
+    )
+
+
+def outline(reading):
+    return reading.readable, reading.in_doubt, len(reading.findings)
+
+
+def test_thousands_of_findings_with_the_same_words_are_located():
+    text = "".join(f"a.py:{n}: error: the import is not used\n" for n in range(1, 3001))
+    assert len({finding.span for finding in read_review(text).findings}) == 3000
 
 
 def test_a_finding_may_quote_thousands_of_addresses():

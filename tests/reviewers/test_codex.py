@@ -120,8 +120,12 @@ def test_the_built_in_review_is_scored(site, api, found):
         "overall_confidence_score": 0.9,
     }
     api.script(shell("git diff main...HEAD"), json.dumps(answer))
-    trial = only_trial(site.json("run", "--reviewer", "codex", "--no-judge"))
-    assert trial["outcome"] == ("detected" if found else "missed")
+    trial = only_trial(
+        site.json("run", "--reviewer", "codex", "--no-judge", code=0 if found else 3)
+    )
+    # With no finding, the program prints only its explanation, which needs a judge.
+    assert trial["outcome"] == ("detected" if found else "error")
+    assert found or site.read(f"{trial['review']}/review.md") == "The arithmetic is simpler."
     assert [(f["path"], f["line"]) for f in trial["findings"]] == [("pages.py", 2)] * found
     assert "+    return total // size" in outputs(api)[0]
     assert_offline_and_unprompted(api)

@@ -63,16 +63,13 @@ def test_a_command_that_fails_after_a_finding_is_tried_again(site, ending):
         assert calls() == expected
 
 
-@pytest.mark.parametrize("hashed", [True, False], ids=["today", "first release"])
-@pytest.mark.parametrize("kept", [0, len(NIT), len(NIT) + 1, len(NIT) + 20])
+@pytest.mark.parametrize(("hashed", "kept"), [(True, 0), (True, len(NIT) + 1), (False, 0)])
 def test_a_stored_review_that_was_cut_short_is_made_again(site, hashed, kept):
     plant(site)
-    calls = script_reviewer(
-        site, f"print({NIT!r}); print({FEE_FOUND!r}); print('log', file=sys.stderr)"
-    )
+    calls = script_reviewer(site, f"print({NIT!r}); print({FEE_FOUND!r})")
     site.cli("run", "--limit", 1)
     (review,) = site.root.glob("reviews/team/*/*/review.md")
-    if not hashed:
+    if not hashed:  # as the first release stored it
         about = json.loads(review.with_name("trial.json").read_text())
         review.with_name("trial.json").write_text(json.dumps(about | {"hashes": {}}))
     site.cli("run", "--limit", 1)
@@ -81,21 +78,6 @@ def test_a_stored_review_that_was_cut_short_is_made_again(site, hashed, kept):
     result = site.cli("run", "--limit", 1, "--json")
     assert (outcomes(json.loads(result.stdout)), calls()) == (["detected"], 2)
     assert "damaged" in result.stderr
-
-
-def test_an_agents_review_with_no_hash_is_checked_against_its_transcript(site):
-    plant(site)
-    calls = script_reviewer(site, f"print({NIT!r}); print({FEE_FOUND!r})")
-    site.cli("run", "--limit", 1)
-    (review,) = site.root.glob("reviews/team/*/*/review.md")
-    about = json.loads(review.with_name("trial.json").read_text())
-    review.with_name("trial.json").write_text(json.dumps(about | {"hashes": {}}))
-    event = json.dumps({"text": review.read_text().rstrip()}, separators=(",", ":"))
-    review.with_name("transcript.txt").write_text(event)
-    site.cli("run", "--limit", 1)
-    assert calls() == 1
-    review.write_text(NIT + "\n")
-    assert (outcomes(site.json("run", "--limit", 1)), calls()) == (["detected"], 2)
 
 
 def test_a_saved_snapshot_that_was_cut_short_is_saved_again(site):
@@ -222,11 +204,3 @@ def test_saved_reviews_are_one_trial_and_the_run_says_so(site):
     record = site.json("run", "--limit", 1, "--trials", 3)
     assert (outcomes(record), record["trials"]) == (["detected"], 1)
     assert any("one trial" in warning for warning in record["warnings"])
-
-
-def test_an_answer_that_is_no_review_is_asked_for_again(site):
-    plant(site)
-    calls = script_reviewer(site, "print('Which branch should I review?')")
-    for expected in (1, 2):
-        assert outcomes(site.json("run", "--limit", 1, code=3)) == ["error"]
-        assert calls() == expected

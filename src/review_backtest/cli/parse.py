@@ -15,7 +15,7 @@ from review_backtest.project.templating import plural
 from review_backtest.scoring.parsing import parse_file
 from review_backtest.support.markdown import one_line
 
-_INTERNAL = ("prose", "judge_failed")
+_INTERNAL = ("prose", "judge_failed", "unfinished")
 
 
 @click.command()
@@ -43,6 +43,8 @@ def command(file: str, paths: str | None, no_judge: bool, as_json: bool) -> None
         print_json({"readable": reading.readable, **shown})
     elif not reading.readable:
         say(f"Not readable as a review: {reading.problem}. A run counts it as an error.")
+        if reading.needs_judge and not reading.judge_failed:
+            say("A judge can read it. Offline, it needs a strict shape or marked findings.")
     else:
         _show(reading.findings, "finding")
         if reading.dropped:

@@ -16,6 +16,7 @@ from review_backtest.reading.headings import slug
 from review_backtest.reading.places import Places, span
 from review_backtest.reading.prose import read_comment
 from review_backtest.reading.reading import Reading
+from review_backtest.support.quotes import find_quote
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model
@@ -39,6 +40,7 @@ question, error, stack trace, progress note, or pointer to a review elsewhere.
 {ONLY_DATA}"""
 
 _MARKER = re.compile(r"^(?:#{1,6}|[-*+>]|\d{1,3}[.)]) +")
+_OPENING, _CLOSING = "`*_(['\"「", "`*_)]'\".!?。」"
 
 
 class SplitFinding(BaseModel):
@@ -58,22 +60,24 @@ class Concerns(BaseModel):
     finished: bool
 
 
-def ask_judge(judge: "Model", text: str, places: Places, *, has_findings: bool) -> Reading:
+def ask_judge(judge: "Model", text: str, places: Places, marked: Sequence[Finding]) -> Reading:
     """Raises ModelError if it gives no answer, or one that the review does not bear out.
 
-    With `has_findings`, the review plainly lists some, and an answer with none is refused.
+    `marked` are the findings that the review's layout shows.
     """
     if len(text) > MAX_CHARACTERS:
         raise ModelError(f"it has more than {MAX_CHARACTERS:,} characters")
     review = _Review(text, places)
 
     def check(answer: Concerns) -> None:
-        if has_findings and answer.finished and not answer.findings:
+        found = [review.finding(concern) for concern in answer.findings]
+        if not answer.finished and any(each.path and each.line for each in (*marked, *found)):
+            raise ModelError("the answer calls the review unfinished, though it has findings")
+        if answer.finished and not found and any(each.line and each.severity for each in marked):
             raise ModelError("the answer leaves out all the findings that the review lists")
-        for concern in answer.findings:
-            review.words_of(concern)
 
     answer = judge.ask(Prompt(_INSTRUCTIONS, material(output=review.numbered())), Concerns, check)
+    check(answer)  # an earlier release may have stored it
     if not answer.finished:
         return Reading(problem="the judge says that it is not a finished review", by_judge=True)
     reading = Reading(by_judge=True)
@@ -135,20 +139,13 @@ class _Review:
 
 
 def _quoted(quote: str, words: str) -> str:
-    """The stretch of `words` that the quote copies. Models drop markup and rewrap lines."""
-    kept = [at for at, letter in enumerate(words) if not _is_markup(letter)]
-    wanted = "".join(letter for letter in quote if not _is_markup(letter))
-    start = "".join(words[at] for at in kept).find(wanted)
-    if not wanted or start < 0:
-        return ""
-    first, end = kept[start], kept[start + len(wanted) - 1] + 1
-    first -= words.count("`", 0, first) % 2 and words[first - 1] == "`"
-    end += words.count("`", 0, end) % 2 and words[end : end + 1] == "`"
-    return words[first:end]
-
-
-def _is_markup(letter: str) -> bool:
-    return letter.isspace() or letter in "*`\\"
+    """The stretch of `words` that the quote copies, with the punctuation and markup at its ends."""
+    start, end = next(find_quote(quote, words), (0, 0))
+    while 0 < start < end and words[start - 1] in _OPENING:
+        start -= 1
+    while start < end < len(words) and words[end] in _CLOSING:
+        end += 1
+    return words[start:end]
 
 
 def _shown(rows: Sequence[str]) -> str:

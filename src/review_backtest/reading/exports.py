@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from review_backtest.model.records import Finding
-from review_backtest.reading import statements, tidying
+from review_backtest.reading import tidying
 from review_backtest.reading.formats.forges import Comment, comments_in, has_more_pages
 from review_backtest.reading.formats.values import dig, json_documents
 from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_comment
 from review_backtest.reading.reading import Reading
+from review_backtest.reading.strict import is_all_clear
 from review_backtest.support.markdown import one_line
 
 # `@bot review` or `/review`. "@ann this leaks" is a remark to Ann.
@@ -19,7 +20,6 @@ _TRIGGER = re.compile(
     r"(?i)(/[a-z][\w-]*( [\w=.-]+){0,4}|@[\w/\[\]-]+,?( /?[\w-]+)?"
     r"|(@[\w/\[\]-]+,? |bugbot |cursor )([\w-]+ ){0,3}(re-?)?(review|run)( [\w-]+){0,5})[.!?]?"
 )
-_LONGEST_APPROVAL = 8  # words
 
 
 def authors_of(text: str) -> list[str]:
@@ -45,7 +45,7 @@ def account(author: str) -> str:
 
 
 def read(
-    document: Any, places: Places, read_text: Callable[[str, Places], Reading]
+    document: Any, places: Places, read_text: Callable[[str, Places], list[Reading]]
 ) -> list[Reading] | None:
     """A comment on a file is one finding. A comment on the whole change is read as a review."""
     listed = comments_in(document)
@@ -54,8 +54,9 @@ def read(
     first = [comment for comment in listed if comment.body and not comment.is_reply]
     comments = [comment for comment in first if not _TRIGGER.fullmatch(comment.body)]
     inline = [_finding(comment, places) for comment in comments if comment.path]
-    parts = [_general(comment, places, read_text) for comment in comments if not comment.path]
-    whole = Reading([finding for finding in inline if not _only_approves(finding)])
+    general = (tidying.plain(comment.body) for comment in comments if not comment.path)
+    parts = [part for body in general for part in read_text(body, places)]
+    whole = Reading([each for each in inline if each.severity or not is_all_clear(each.text)])
     if first and not inline:
         whole.problem = "none of its comments is a review"
     if len(authors := _authors(comments)) > 1 and not dig(document, "authors"):
@@ -85,25 +86,3 @@ def _finding(comment: Comment, places: Places) -> Finding:
     finding.path = places.resolve(comment.path)
     finding.line, finding.end_line = comment.lines
     return finding
-
-
-def _only_approves(finding: Finding) -> bool:
-    is_short = len(finding.text.split()) <= _LONGEST_APPROVAL
-    return is_short and not finding.severity and statements.approves(finding.text)
-
-
-def _general(
-    comment: Comment, places: Places, read_text: Callable[[str, Places], Reading]
-) -> Reading:
-    """One that is no review is a status notice or small talk, unless it seems to complain."""
-    body = tidying.plain(comment.body)
-    reading = read_text(body, places)
-    if reading.readable:
-        return reading
-    finding = read_comment(body, places)
-    is_about_code = finding.path or "`" in finding.text
-    if statements.names_trouble(finding.text) or finding.line:
-        if reading.unplaced and is_about_code:
-            reading = Reading([finding], prose=body)
-        reading.doubt(f'a comment may or may not be a finding: "{one_line(finding.text, 60)}"')
-    return reading

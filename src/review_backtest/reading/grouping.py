@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from review_backtest.reading import headings, severities, statements
+from review_backtest.reading import headings, severities
 from review_backtest.reading.entry import id_of
 from review_backtest.reading.places import Place, Places, cites_no_more, lines_in
 from review_backtest.reading.structure import Block
@@ -33,7 +33,7 @@ class Grouping:
             elif block.role in _KEY_ROLES and not self._heads_a_list(block):
                 chunk = Block("text", children=[block])
             else:
-                chunk = replace(block, children=list(block.children), origin=block)
+                chunk = replace(block, children=list(block.children))
         if chunk:
             yield chunk
 
@@ -117,7 +117,7 @@ class Grouping:
             )
         if self._only_cites(block.head) and not block.children:
             return not is_sibling and not any(self._has_line(b.head) for b in chunk.walk())
-        if is_sibling or statements.is_praise(block.head) or self.only_path(block.head):
+        if is_sibling or block.is_marked_as_praise or self.only_path(block.head):
             return False
         return self._explains(chunk, block)
 
@@ -129,7 +129,7 @@ class Grouping:
             return (
                 block.kind == "item" and not self._is_rated(block.head) and self._is_titled(chunk)
             )
-        if self._opens_with_place(block.head) and any(self._has_line(b.head) for b in chunk.walk()):
+        if self.opens_with_place(block.head) and any(self._has_line(b.head) for b in chunk.walk()):
             return False
         is_open = self._is_titled(chunk) or not chunk.head or self._only_cites(chunk.head)
         return is_open and (block.kind == "text" or chunk.kind == "text")
@@ -138,7 +138,7 @@ class Grouping:
         """Whether it starts as a finding does: with a severity, or a place."""
         return self._is_rated(block.head) or self._has_line(block.head.partition("\n")[0][:200])
 
-    def _opens_with_place(self, text: str) -> bool:
+    def opens_with_place(self, text: str) -> bool:
         return any(place.start < 4 and place.lines[0] for place in self._places.cited(text[:300]))
 
     def _is_titled(self, block: Block) -> bool:

@@ -1,4 +1,4 @@
-"""What a heading or a field's name says about the text under it."""
+"""The stock words of headings and fields, and what each says about the text under it."""
 
 import re
 from typing import Literal
@@ -95,6 +95,29 @@ _ANGLES = re.compile(
     r"|code (quality|health)( and style)?|resource management|execution flow|platform constraints"
     r"|implementation quality|strategic alignment|compatibility|セキュリティ|パフォーマンス|並行性"
 )
+_WITHDRAWN = re.compile(
+    r"(?i)\W*(dropped|dismissed|rejected|excluded|suppressed|withdrawn|retracted|refuted"
+    r"|false[ _-]positive|invalid|除外|却下|誤検)"
+)
+_UPHELD = re.compile(r"(?i)\W*(kept|confirmed|verified|downgraded|upgraded|retained|merged|維持)")
+_PLACEHOLDER = re.compile(
+    rf"(?i)[\W_]*(none( \w+){{0,3}}|no (\w+ )?({_CONCERNS})( found)?|n/?a|nil|nothing"
+    r"|(特に|該当)?(なし|ありません)|\d*件?)[\W_]*"
+)
+
+
+def is_withdrawn(status: str) -> bool:
+    return bool(_WITHDRAWN.match(status))
+
+
+def is_upheld(status: str) -> bool:
+    """In a fact-check log: the finding stayed in the review."""
+    return bool(_UPHELD.match(status))
+
+
+def is_placeholder(text: str) -> bool:
+    """A dash, a bare count or "None found", where a finding or a path would stand."""
+    return len(text) < 40 and bool(_PLACEHOLDER.fullmatch(text))
 
 
 def field_named(name: str) -> Field | None:

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from review_backtest.model.records import Finding, Span
 
 # How JSON, XML, a workflow command and a terminal write what is no word.
-_ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})|\\+[nrt]|&#?\w{1,8};|%[0-9][0-9A-F]|\x1b\[[\d;]*m")
+_ESCAPE = re.compile(r"\\{1,4}(?:u([0-9a-fA-F]{4})|[nrt])|&#?\w{1,8};|%[0-9][0-9A-F]|\x1b\[[\d;]*m")
 _FILLER = "\0"  # keeps the positions, where an escape is longer than its letter
 _WORD = re.compile(rf"[^\W_](?:[^\W_]|{_FILLER})*")
 _LONGEST_GAP = 40  # words that a finding leaves out, such as a link's address or other fields

@@ -16,6 +16,8 @@ _STARTS_WITH_PLACE = re.compile(
     r"\S{1,300}?[:(]L?\d+[\d:,)L–-]*[`*]*:?(\s|$)|\d+:\d+\s|[^:]{1,300}\.\w+:\d[\d:-]*: \w+: "
 )
 _NEXT_FIELD = re.compile(r"\s[|·•]\s(?=\W{0,3}\w[\w ]{0,20}\W{0,2}:)")
+_BOX = re.compile(r"^\[[ xX]\] ")
+_PRAISE = re.compile(r"(?i)[\s*_]*(✅|✔|👍|👏|praise\W{0,3}:)")
 _ONLY_A_PATH = re.compile(r"[*`]*\S{0,300}/\S{1,100}\.\w{1,8}[*`:]*")
 
 
@@ -26,7 +28,11 @@ class Block:
     children: list["Block"] = field(default_factory=list)
     role: Field | None = None  # if the head is `Name: value`
     value: str = ""
-    origin: "Block | None" = None  # of a copy that has taken in the blocks after it
+    is_to_do: bool = False  # an item with a box, ticked or not
+
+    @property
+    def is_marked_as_praise(self) -> bool:
+        return bool(_PRAISE.match(self.head))
 
     def walk(self) -> Iterator["Block"]:
         yield self
@@ -73,8 +79,9 @@ def _quoted(blocks: list[tuple[int, Block]], lead: str) -> list[tuple[int, Block
 def _item(blocks: list[Block]) -> Block:
     inside = [block for block in blocks if block.head not in (tidying.OPEN, tidying.CLOSE)]
     leads = inside and inside[0].kind in ("text", "section")
-    item = _block("item", re.sub(r"^\[[ xX]\] ", "", inside.pop(0).head) if leads else "")
-    item.children = inside
+    head = inside.pop(0).head if leads else ""
+    item = _block("item", _BOX.sub("", head))
+    item.children, item.is_to_do = inside, bool(_BOX.match(head))
     return item
 
 

@@ -25,6 +25,7 @@ _TAGS = [
     (r"</?code>", "`"),
     (r"<location>", "Location: "),
     (r"</location>", ""),
+    (r"(?m)^ {1,9}--> (?=\S{1,300}:\d)", "Location: "),  # as rustc and ruff print it
     (r"(?m)^</?code_\w+>$", "```"),
     (r"(?m)^</?[a-z]+(_[a-z]+)+>$", ""),
     (r"<li>", "\n- "),

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -11,8 +11,6 @@ from pydantic import AfterValidator, PositiveFloat, PositiveInt, model_validator
 
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.project.config import OneOrMany, Prices
-from review_backtest.reading.reader import read_review
-from review_backtest.reading.statements import failure_in
 from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, reviewed_root
 from review_backtest.reviewers.protocol import Reviewer, ReviewerOptions
 from review_backtest.reviewers.pull_request import forge_of
@@ -26,7 +24,6 @@ CLAUDE_FOLDERS = (".claude/skills", ".claude/agents", ".claude/commands")
 _BESIDE_A_SKILL = ("CLAUDE.md", "config.md", "meta", "knowledge-base")
 # Git cannot fetch the project's later history.
 OFFLINE_GIT = {"GIT_ALLOW_PROTOCOL": "none"}
-_LONGEST_SIGN_OFF = 300
 _LONGEST_WORDS = 12_000  # a prompt may have to fit in one argument of a program
 
 _PLACEHOLDER = re.compile(r"\{\{? *(commit|diff|stage|branch|skill|files|pr|base) *\}\}?")
@@ -74,19 +71,6 @@ class BuiltInOptions(AgentOptions):
 
 class PricedAgentOptions(AgentOptions, Prices):
     """For programs that report tokens and no cost."""
-
-
-def is_mere_remark(text: str) -> bool:
-    """Prose with no finding, no all-clear and no word of a failure."""
-    is_prose = text.strip()[:1] not in "{[" and "```json" not in text
-    return is_prose and not read_review(text).readable and not failure_in(text)
-
-
-def final_answer(said: Sequence[str]) -> str:
-    """The last message, unless that only signs off after the review and some tidying up."""
-    *earlier, last = [text for text in said if text.strip()] or [""]
-    signs_off = earlier and len(last) < _LONGEST_SIGN_OFF and is_mere_remark(last)
-    return earlier[-1] if signs_off and read_review(earlier[-1]).findings else last
 
 
 def slash_command(prompt: str) -> str | None:

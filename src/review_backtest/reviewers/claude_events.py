@@ -10,7 +10,7 @@ from review_backtest.llm.events import (
     json_lines,
     provider_error,
 )
-from review_backtest.reviewers.agent import AgentOptions, final_answer, slash_command
+from review_backtest.reviewers.agent import AgentOptions, slash_command
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.subagents import unfinished_subagents
 from review_backtest.support.errors import CredentialsError, ReviewError
@@ -34,7 +34,8 @@ def read_session(call: str, done: Finished, options: AgentOptions) -> Review:
         warnings += options.unenforced("a command in a subagent", "max_turns", "budget")
     if "structured_output" in result:
         return Review(json.dumps(result["structured_output"], ensure_ascii=False), usage, warnings)
-    return Review(_reported_findings(events) or final_answer(_said(events)), usage, warnings)
+    reported = _reported_findings(events)
+    return Review.of_messages([*_said(events), reported or ""], usage, warnings)
 
 
 def watch(call: str, line: str) -> None:

@@ -7,14 +7,7 @@ from review_backtest.llm.codex_events import CodexSession
 from review_backtest.llm.events import json_lines, provider_error
 from review_backtest.llm.port import priced
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.reviewers.agent import (
-    OFFLINE_GIT,
-    Agent,
-    BuiltInOptions,
-    PricedAgentOptions,
-    final_answer,
-    is_mere_remark,
-)
+from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, BuiltInOptions, PricedAgentOptions
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
 from review_backtest.support.errors import CredentialsError, ReviewError
@@ -26,6 +19,7 @@ _CONFIG = (
     "skills.include_instructions=false",
 )
 _LONGEST_DESCRIPTION = 20_000
+# What the program itself prints in place of an answer.
 _NO_ANSWER = ("Reviewer failed to output", "Review was interrupted")
 
 
@@ -58,16 +52,12 @@ class Codex(Agent):
         usage = priced(options, *session.tokens, options.model)
         if session.failure:
             raise provider_error(f"codex: {session.failure}", usage)
-        text = final_answer(session.said)
-        if text.startswith(_NO_ANSWER):
-            raise ReviewError(f"codex: {text}", usage)
-        # With no findings it prints only a summary. As an error, that miss would not count.
-        if builtin and is_mere_remark(text):
-            text += "\n\nNo findings."
+        if session.said and session.said[-1].startswith(_NO_ANSWER):
+            raise ReviewError(f"codex: {session.said[-1]}", usage)
         warnings = options.unenforced("codex", "allowed_tools", "max_turns", "budget")
         warnings += self.personal_instructions("CODEX_HOME", Path.home() / ".codex", "AGENTS.md")
         doubt = session.blindness or session.idleness
-        return Review(text, usage, warnings, doubt and f"codex: {doubt}")
+        return Review.of_messages(session.said, usage, warnings, doubt and f"codex: {doubt}")
 
 
 def _words_of(stage: Stage) -> str:

@@ -3,8 +3,8 @@
 import json
 import re
 
-from review_backtest.reading.statements import trace_in
 from review_backtest.support.processes import Finished
+from review_backtest.support.traces import has_stack_trace
 
 # From here on, a status is that of `timeout`, of a shell that found no program, or of a signal.
 _NO_PROGRAMS_OWN = range(124, 160)
@@ -22,9 +22,7 @@ _LINE_AND_COLUMN = re.compile(r"(?m)^\S{1,300}?[:(]\d{1,9}[:,]\d")
 
 def ended_as_a_linter(done: Finished) -> bool:
     """Whether a command that did not exit with 0 shows that it had finished all the same."""
-    if done.code in _NO_PROGRAMS_OWN or any(
-        trace_in(x) is not None for x in (done.stdout, done.stderr)
-    ):
+    if done.code in _NO_PROGRAMS_OWN or any(map(has_stack_trace, (done.stdout, done.stderr))):
         return False
     printed, logged = _last_line(done.stdout), _last_line(done.stderr)
     if _is_whole_report(done.stdout):

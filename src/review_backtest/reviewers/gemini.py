@@ -6,7 +6,7 @@ from pathlib import Path
 
 from review_backtest.llm.events import provider_error
 from review_backtest.llm.gemini_events import GeminiSession
-from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, PricedAgentOptions, final_answer
+from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, PricedAgentOptions
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
@@ -41,7 +41,7 @@ class Gemini(Agent):
         warnings = [f"gemini was denied {call}" for call in session.denied]
         warnings += options.unenforced("gemini", "budget")
         warnings += self.personal_instructions("GEMINI_CLI_HOME", Path.home(), ".gemini/GEMINI.md")
-        return Review(final_answer(session.said), usage, warnings)
+        return Review.of_messages(session.said, usage, warnings)
 
     def _settings(self) -> str:
         settings = {

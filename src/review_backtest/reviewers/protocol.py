@@ -34,6 +34,14 @@ class Review:
     warnings: Sequence[str] = ()
     # Something went wrong. It makes the trial an error only if no finding can be read.
     failure: str | None = None
+    earlier: Sequence[str] = ()  # an agent's messages before `text`
+
+    @classmethod
+    def of_messages(
+        cls, said: Sequence[str], usage: Usage, warnings: Sequence[str], failure: str | None = None
+    ) -> "Review":
+        *earlier, last = [text for text in said if text.strip()] or [""]
+        return cls(last, usage, warnings, failure, earlier)
 
 
 class Reviewer(Protocol):

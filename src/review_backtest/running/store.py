@@ -1,11 +1,11 @@
-"""The store of reviews: `reviews/<reviewer>/<commit>/<version>-<trial>/`. Only success is kept."""
+"""The store of reviews: `reviews/<reviewer>/<commit>/<version>-<trial>/`. A review is kept as
+it came, and is never changed or removed. A process that failed leaves none.
+"""
 
 import contextlib
 import hashlib
-import json
 import logging
 import os
-import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
@@ -17,7 +17,6 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, ValidationError
 
 from review_backtest.project.folders import Project
-from review_backtest.reading.reader import read_review
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
 from review_backtest.support.files import write_atomic
 from review_backtest.support.usage import Usage
@@ -26,10 +25,8 @@ log = logging.getLogger(__name__)
 
 ABOUT = "trial.json"
 TRANSCRIPT = "transcript.txt"
-_REJECTED = ".rejected"
+_SET_ASIDE = ".rejected"  # earlier releases put this into a review that they replaced
 _ROOM_BYTES = 256_000  # for a review and an ordinary transcript
-_MARKDOWN = re.compile(r"\A\n++(#{1,6}|[-*]|\d{1,3}\.) ")
-_LONGEST_REST = 20_000
 _FRESH_RUN_LASTS = timedelta(days=2)
 
 
@@ -74,23 +71,14 @@ class Store:
 
     def find(self, version: str, commit: str, trial: int) -> Stored | None:
         """The newest such review. One made under another reviewer's name is as good."""
-        key = f"{version}-{trial}"
-        folders = [
-            folder
-            for reviewer in self._project.reviews.glob("[!.]*")
-            for folder in (reviewer / commit).glob(f"{key}*")
-            if folder.name.partition(".")[0] == key
-        ]
-        opened = {folder: _open(folder) for folder in folders if not (folder / _REJECTED).exists()}
-        whole = [stored for stored in opened.values() if stored and _is_whole(stored)]
-        for folder in () if whole else opened:
-            log.warning("%s is damaged or was changed, so it does not count as a review.", folder)
-        return max(whole, key=lambda stored: stored.about.reviewed_at, default=None)
+        whole = _whole(self._project.reviews, version, commit, trial)
+        if len(whole) == 1 and _unfinished_marker(whole[0]).exists():
+            return None
+        return max(whole, key=_preference, default=None)
 
     @staticmethod
     def reject(stored: Stored, reason: str) -> None:
-        """It proved to be no review, so the next run asks for another. It stays on the disk."""
-        write_atomic(stored.folder / _REJECTED, f"{reason}\n")
+        ask_for_another(stored)
 
     def at(self, folder: str) -> Stored | None:
         """The review in the folder that a record names, if the store still has it."""
@@ -155,6 +143,37 @@ class Store:
         (self.folder / f".fresh-{key}").unlink(missing_ok=True)
 
 
+def ask_for_another(stored: Stored) -> bool:
+    """Have the next run replace a review that did not finish. False if that was done once."""
+    about = stored.about
+    is_first = len(_whole(stored.folder.parents[2], about.version, about.commit, about.trial)) == 1
+    if is_first:
+        write_atomic(_unfinished_marker(stored), "")
+    return is_first
+
+
+def _whole(reviews: Path, version: str, commit: str, trial: int) -> list[Stored]:
+    key = f"{version}-{trial}"
+    opened = {
+        folder: _open(folder)
+        for reviewer in reviews.glob("[!.]*")
+        for folder in (reviewer / commit).glob(f"{key}*")
+        if folder.name.partition(".")[0] == key
+    }
+    whole = [stored for stored in opened.values() if stored and _is_whole(stored)]
+    for folder in () if whole else opened:
+        log.warning("%s is damaged or was changed, so it does not count as a review.", folder)
+    return whole
+
+
+def _unfinished_marker(stored: Stored) -> Path:
+    return stored.folder.with_name(f".{stored.folder.name}.unfinished")
+
+
+def _preference(stored: Stored) -> tuple[bool, datetime]:
+    return not (stored.folder / _SET_ASIDE).exists(), stored.about.reviewed_at
+
+
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     folder.mkdir(parents=True)
     write_files(folder, {name: ReviewerFile(content) for name, content in files.items()})
@@ -179,23 +198,4 @@ def _is_whole(stored: Stored) -> bool:
     contents = {name: (stored.folder / name).read_bytes() for name in stored.about.files}
     if stored.about.hashes:
         return {name: _hash(content) for name, content in contents.items()} == stored.about.hashes
-    if not any(content.strip() for content in contents.values()):
-        return False
-    transcript = stored.folder / TRANSCRIPT
-    if list(contents) != ["review.md"] or not transcript.is_file():
-        return True
-    return not _goes_on_in(review_text(transcript.read_bytes()), review_text(contents["review.md"]))
-
-
-def _goes_on_in(transcript: str, review: str) -> bool:
-    """Whether what was printed shows that a review with no hash has lost its end."""
-    review = review.removesuffix("\ufffd")  # half of a character
-    if transcript.startswith(review):  # a command's output, then a newline, then its errors
-        rest = transcript[len(review) :]
-        if not rest.startswith("\n"):
-            return bool(rest)
-        # Either that newline, or a blank line of the review. Only a review goes on in Markdown.
-        return bool(_MARKDOWN.search(rest) and read_review(rest[:_LONGEST_REST]).findings)
-    start = json.dumps(review.rstrip(), ensure_ascii=False)[:-1]
-    rests = transcript.split(f'"text":{start}')[1:]  # of an agent's messages
-    return bool(rests) and not any(re.match(r'(\\[nrt]| )*"', rest) for rest in rests)
+    return any(content.strip() for content in contents.values())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from review_backtest.reading.reader import read_reviews
+from review_backtest.reading.reader import EARLIER_MESSAGES, read_reviews
 from review_backtest.reviewers import registry
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import review_as_pull_request
@@ -148,10 +148,12 @@ def _collect(attempt: Attempt, review: Review, written: Mapping[Path, str], kind
         raise ReviewError(f"it wrote more than the limit of {MAX_OUTPUT_BYTES:,} bytes to reviews/")
     # Short-term findings come before long-term ones, which refer to them.
     for path, name in sorted(written.items(), key=lambda item: "long-term" in item[1]):
-        while name in (ABOUT, TRANSCRIPT, *attempt.review):
+        while name in (ABOUT, TRANSCRIPT, EARLIER_MESSAGES, *attempt.review):
             name = f"review-{name}"
         (attempt.extras if "/" in name else attempt.review)[name] = path.read_bytes()
     if not attempt.review and review.text.strip():
+        if review.earlier:
+            attempt.review[EARLIER_MESSAGES] = "\n\n".join(review.earlier).encode(errors="replace")
         suffix = "json" if review.text.lstrip().startswith("{") else "md"
         attempt.review[f"review.{suffix}"] = review.text.encode(errors="replace")
     if review.failure:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from review_backtest.model.records import Finding, Severity
-from review_backtest.reading import severities, statements
+from review_backtest.reading import severities
 from review_backtest.reading.entry import title_of
 from review_backtest.reading.formats.values import dig, objects, text
-from review_backtest.reading.headings import slug
+from review_backtest.reading.headings import is_placeholder, is_withdrawn, slug
 from review_backtest.reading.places import Lines, Places, lines_in, span
 from review_backtest.reading.reading import Reading
 
@@ -48,7 +48,7 @@ def read(document: Any, places: Places) -> Reading | None:
             if isinstance(document, list) and _is_progress(item):
                 continue
             if finding := _finding(item, places):
-                withdrawn = statements.is_withdrawn(text(item.get("status") or item.get("verdict")))
+                withdrawn = is_withdrawn(text(item.get("status") or item.get("verdict")))
                 (reading.dropped if is_dropped or withdrawn else reading.findings).append(finding)
             else:
                 unread += not (is_dropped or _is_event(item))
@@ -155,7 +155,7 @@ def _place(item: Item, said: str, places: Places) -> tuple[str | None, Lines]:
     lines = span(first, lines_in(str(first), bare=True)[1] or last)
     if found := re.fullmatch(r"(.+?)(?::|#L)(L?\d[\dL:–-]*)", written):
         written, lines = found[1], lines if lines[0] else lines_in(found[2], bare=True)
-    if written and not statements.is_nothing(written):
+    if written and not is_placeholder(written):
         return places.resolve(written), lines if lines[0] else lines_in(said)
     cited = places.cited(said)
     return (

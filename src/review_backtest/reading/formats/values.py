@@ -9,7 +9,11 @@ _NEXT_PAGE = re.compile(r'[ \t]*(?=\[\s*[{\]]|\{\s*")')
 
 
 def json_documents(text: str) -> Any:
-    """The one document, or the list of those that follow each other. Prose between is skipped.
+    return json_and_rest(text)[0]
+
+
+def json_and_rest(text: str) -> tuple[Any, str]:
+    """The one document, or the list of those that follow each other; and the text around them.
 
     `gh api --paginate` prints one document for each page, and `--slurp` a list of the pages.
     """
@@ -17,10 +21,12 @@ def json_documents(text: str) -> Any:
     text = re.sub(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", lambda m: m[1] or "?", text)
     decoder, at = json.JSONDecoder(strict=False), 0
     found: list[Any] = []
+    rest = []
     while True:
         if found and (page := _NEXT_PAGE.match(text, at)):
             at = page.end()
         elif start := JSON_START.search(text, at):
+            rest.append(text[at : start.start()])
             at = start.start()
         else:
             break
@@ -29,7 +35,7 @@ def json_documents(text: str) -> Any:
     if not found:
         raise ValueError("no document")
     is_single = len(found) == 1 and not isinstance(found[0], list)
-    return found[0] if is_single else _joined(_joined(found))
+    return found[0] if is_single else _joined(_joined(found)), "".join([*rest, text[at:]])
 
 
 def _joined(pages: list[Any]) -> list[Any]:

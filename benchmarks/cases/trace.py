@@ -1,43 +1,53 @@
 """How often `trace` names the culprit that a fix's author named, and its time beside PyDriller's.
 
     python -m benchmarks.cases.trace CLONES [--fit]
-    python -m benchmarks.cases.trace CLONES --save-prompts DIR
-    python -m benchmarks.cases.trace CLONES --answers PATH
+    python -m benchmarks.cases.trace CLONES --judge DIR [--agent] [--no-message]
 
 CLONES holds full clones named meson and ovs; --fit also needs curl and pytest. The fixes in
 culprits/ are measured. The weights are fitted on culprits/training/ alone, which shares no fix
 with them. --fit prints those weights, and what each project scores when it is left out of the fit.
 
-The last two measure what a judge adds, on a seeded sample of the fixes with their messages ignored.
---save-prompts writes each question that lacks an answer as DIR/NAME.txt. --answers replays a
-model's answers, from a folder of NAME.json or from one file that maps each name to its answer.
+--judge measures what a judge adds, on a seeded sample of 100 of the fixes. The ranking ignores the
+fix's message, and the judge gets it without the sentences that name a commit, or with --no-message
+not at all. Each open question is written as DIR/NAME.txt. Put a model's answer in DIR/NAME.json,
+and run it again until none is open. With --agent the question is the one that an agent gets, and
+DIR/NAME/ is the folder that it may search.
 """
 
 import argparse
 import json
-import logging
 import os
 import random
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.replay import Replay, read_answers
-from review_backtest.cases.mining.advice import advise
+from benchmarks.replay import Replay, prompt_name, read_answers, written_out
+from review_backtest.cases.mining.account import CANDIDATES, Inquiry
 from review_backtest.cases.tracing.evidence import gather
 from review_backtest.cases.tracing.ranking import NONE, SURE, WEIGHTS, chances, trace
 from review_backtest.git.clone import Clone
+from review_backtest.git.messages import without_trailers
 from review_backtest.git.repository import History
+from review_backtest.llm.port import ModelError
+from review_backtest.llm.program import where_the_code_is
+from review_backtest.project.config import ModelConfig
+from review_backtest.support.markdown import one_line
 
 CULPRITS = Path(__file__).parent / "culprits"
 BACKTEST = Path(sys.executable).with_name("backtest")
 JUDGED, SEED = 100, 0  # the size and the seed of the judge's sample
+NAMES_A_COMMIT = re.compile(r"\b(?=[a-f]*\d)[0-9a-f]{7,}\b|#\d|https?://", re.I)
 PENALTY = 0.25  # on the squared weights
 
 
@@ -105,39 +115,69 @@ def measure(clones, scratch):
         print(f"all    {method:17} {shares(found)}  {clock:.2f}x the time, {used:.2f}x the CPU")
 
 
-def judged_sample(clones, scratch, judge):
-    """Each sampled fix with its offline ranking and the judge's advice."""
+class FolderJudge(Replay):
+    """It leaves each open question in a folder, for whoever stands in for the model."""
+
+    def __init__(self, folder, is_agent):
+        super().__init__(read_answers(folder))
+        self.folder, self.open = folder, set()
+        self.config = ModelConfig(kind="claude" if is_agent else "anthropic")
+
+    def ask(self, prompt, schema, check=None, tree=None):
+        name = prompt_name(prompt)
+        if not (self.folder / f"{name}.json").exists():
+            self.open.add(name)
+            files = self.folder / name if tree else None
+            if files and not files.exists():
+                with tree() as made:
+                    shutil.copytree(made, files)
+            told = replace(prompt, instructions=prompt.instructions + where_the_code_is(files))
+            (self.folder / f"{name}.txt").write_text(written_out(told, schema), encoding="utf-8")
+        return super().ask(prompt, schema, check)
+
+
+def without_names(history, row):
+    """The fix's message, less each trailer and each sentence that could name a commit."""
+    subjects = [history.commit(sha).subject.casefold()[:30] for sha in row["bugs"]]
+    subject, _, body = history.commit(row["fix"]).message.partition("\n")
+    sentences = re.split(r"(?<=[.!?])\s+|\n\n", f"{subject}\n\n{without_trailers(body)}")
+    return "\n".join(
+        sentence
+        for sentence in map(one_line, sentences)
+        if not NAMES_A_COMMIT.search(sentence)
+        and not any(own in sentence.casefold() for own in subjects)
+    ).strip()
+
+
+def judged_sample(clones, scratch, judge, no_message):
+    """Each sampled fix with its offline ranking, and the judge's pick if it has one."""
     fixes = [(name, row) for name, rows in read_sets(CULPRITS).items() for row in rows]
     histories = {name: History(Clone.around(clones / name), scratch) for name in dict(fixes)}
     for history in histories.values():
         history.index()
     for name, row in sorted(random.Random(SEED).sample(fixes, JUDGED), key=lambda x: x[0]):
-        history = histories[name]
-        ranked = trace(history, row["fix"], ignore_message=True)
-        yield row, ranked, advise(judge, history, row["fix"], ranked, ignore_message=True)
+        history, pick = histories[name], None
+        ranked = trace(history, row["fix"], ignore_message=True, count=CANDIDATES)
+        message = "" if no_message else without_names(history, row)
+        with suppress(ModelError):
+            _, pick = Inquiry(judge, history, row["fix"], message=message).find(ranked)
+        yield row, [x.commit for x in ranked], pick and pick.commit
 
 
-def measure_judge(clones, scratch, prompts, answers):
-    logging.disable(logging.WARNING)  # one for each unanswered prompt
-    judge = Replay(read_answers(answers))
-    rows, offline, advice = zip(*judged_sample(clones, scratch, judge), strict=True)
-    lacking = {name: text for name, text in judge.asked.items() if name not in judge.used}
-    if prompts:
-        prompts.mkdir(parents=True, exist_ok=True)
-        for name, text in lacking.items():
-            (prompts / f"{name}.txt").write_text(text, encoding="utf-8")
-    before = hits(rows, [[x.commit for x in ranked] for ranked in offline])
+def measure_judge(clones, scratch, folder, is_agent, no_message):
+    folder.mkdir(parents=True, exist_ok=True)
+    judge = FolderJudge(folder, is_agent)
+    rows, offline, picks = zip(*judged_sample(clones, scratch, judge, no_message), strict=True)
+    if judge.open:
+        sys.exit(f"{len(judge.open)} questions in {folder} have no answer yet.")
+    before = hits(rows, offline)
+    pairs = zip(picks, offline, strict=True)
+    after = hits(rows, [list(dict.fromkeys(filter(None, [pick, *rest]))) for pick, rest in pairs])
     print(f"offline         {shares(before)}")
-    print(f"{len(judge.asked)} prompts, of which {len(lacking)} lack a usable answer")
-    if not judge.used:
-        return
-    after = hits(rows, [[x.commit for x in given.candidates] for given in advice])
     print(f"with the judge  {shares(after)}  (the offline pick stands where it names none)")
     moves = [new[0] - old[0] for old, new in zip(before, after, strict=True)]
     print(f"It put {moves.count(1)} right and {moves.count(-1)} wrong.")
-    pairs = zip(after, advice, strict=True)
-    agreed = [found[0] for found, given in pairs if given.description and not given.disagrees]
-    print(f"It agreed with the ranking on {len(agreed)}, of which {sum(agreed)} are right.")
+    print(f"{len(judge.asked)} calls, of which {len(judge.refused)} had no usable answer.")
 
 
 def examples(history, rows):
@@ -205,12 +245,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path)
     parser.add_argument("--fit", action="store_true")
-    parser.add_argument("--save-prompts", type=Path, metavar="DIR")
-    parser.add_argument("--answers", type=Path, metavar="PATH")
+    parser.add_argument("--judge", type=Path, metavar="DIR")
+    parser.add_argument("--agent", action="store_true")
+    parser.add_argument("--no-message", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         places = arguments.clones.resolve(), Path(folder)
-        if arguments.save_prompts or arguments.answers:
-            measure_judge(*places, arguments.save_prompts, arguments.answers)
+        if arguments.judge:
+            measure_judge(*places, arguments.judge.resolve(), arguments.agent, arguments.no_message)
         else:
             (cross_validate if arguments.fit else measure)(*places)

@@ -8,10 +8,11 @@ import pytest
 from helpers import CODE, cases
 
 JUDGE = """\
-import json, sys
+import json, re, sys
 prompt = sys.stdin.read()
 open("prompts.txt", "a").write(json.dumps(prompt) + "\\n")
 answers = json.load(open("answers.json"))
+answers["culprit"] = re.search(r"## candidate\\w*\\n`+\\n(\\w+)|$", prompt)[1]
 print(json.dumps({key: answers[key] for key in json.loads(prompt.splitlines()[-1])["properties"]}))
 """
 ACCOUNT = {
@@ -20,7 +21,8 @@ ACCOUNT = {
     "cause": "It tests <",
     "reason": "",
     "is_bug": True,
-    "culprit_is_right": True,
+    "severity": "critical",
+    "pattern_type": "boundary-check",
     "foreseeable": True,
 }
 
@@ -111,6 +113,7 @@ def test_the_judge_describes_a_case_once(site, pair):
     give_judge(site, foreseeable=False)
     [case] = imported(site, f"- Full carts bounce: fixed in {pair[1]}", "--judge")["added"]
     assert (case["description"], case["status"]) == ("A full cart fails. It tests <.", "draft")
+    assert case["severity"] == "critical"
     assert len(site.json("import", "--judge")["present"]) == 1
     [prompt] = site.read("prompts.txt").splitlines()
     assert "Full carts bounce" in prompt

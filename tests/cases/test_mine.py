@@ -12,7 +12,7 @@ def module(name, operator):
 def bug_and_fix(repo, name, message=None, folder="src"):
     path = f"{folder}/{name}.py"
     bug = repo.commit(f"Add {name}", {path: module(name, "<")})
-    message = message or f"Fix {name} refusing a count equal to the limit"
+    message = message or f"Fix {name} refusing a count equal to the limit\n\nFixes: {{bug}}"
     return bug, repo.commit(message.format(bug=bug), {path: module(name, "<=")})
 
 
@@ -52,6 +52,7 @@ def test_what_is_no_bug_in_the_product_is_left_out(site, repo):
 
 
 def test_culprits_that_cannot_be_reviewed_are_left_out(site, repo):
+    site.configure(limits={"diff_bytes": 20_000})
     big = "".join(f"value_{n} = {n}\n" for n in range(2000))
     repo.commit("Import", {"big.py": big})
     repo.commit("Fix the wrong value seven", {"big.py": big.replace("= 7\n", "= 8\n")})
@@ -64,7 +65,7 @@ def test_culprits_that_cannot_be_reviewed_are_left_out(site, repo):
 
 def test_a_slip_mended_within_its_branch_is_left_out(site, repo):
     repo.git("checkout", "-qb", "feature")
-    bug_and_fix(repo, "slip")
+    bug_and_fix(repo, "slip", "Fix the slip")
     bug = repo.commit("Add fits", {"a.py": module("fits", "<")})
     repo.git("checkout", "-q", "main")
     repo.git("merge", "--no-ff", "-m", "Merge pull request #1 from a/feature", "feature")
@@ -80,12 +81,12 @@ def test_filters(site, repo):
     repo.git("tag", "v1")
     repo.day += 400
     new = bug_and_fix(repo, "new")[1]
-    bug_and_fix(repo, "vague", "Fix it")
+    vague = bug_and_fix(repo, "vague", "Fix it")[1]
 
     def fixes(*args):
         return [x["fix_commit"] for x in site.json("mine", "--dry-run", *args)["added"]]
 
-    assert fixes("--limit", 2) == [new, old]
+    assert fixes("--limit", 2) == [vague, new]
     assert fixes("--path", "./lib/") == [old]
     assert fixes("--since", "2024-06-01") == fixes("--since", "v1") == fixes("--path", "src")
     assert old not in fixes("--since", "v1") and old in fixes("--since", "99 years ago")
@@ -178,22 +179,10 @@ def test_naming_a_commit_does_not_make_a_bug_fix(site, repo, message, status):
     assert [case["status"] for case in site.json("mine")["added"]] == [status]
 
 
-def test_a_second_try_at_a_fix_is_a_draft(site, repo):
-    repo.commit("Add fits", {"src/fits.py": module("fits", "<")})
-    repo.commit("Fix the quota at the limit", {"src/fits.py": module("fits", "- 1 <")})
-    repo.commit("Fix the quota beyond the limit", {"src/fits.py": module("fits", "- 2 <")})
-    added = {case["title"]: case["doubts"] for case in site.json("mine")["added"]}
-    assert "the bug may be older" not in added["Fix the quota at the limit"]
-    assert "the bug may be older" in added["Fix the quota beyond the limit"]
-
-
-def test_a_respelled_message_is_a_typo_but_a_respelled_key_is_a_bug(site, repo):
-    repo.commit("Add", {"a.py": 'fail("The cart is emty now")\n', "b.py": 'cart["totl"]\n'})
-    repo.commit("Fix the notice about carts", {"a.py": 'fail("The cart is empty now")\n'})
-    fix = repo.commit("Fix the lookup of cart totals", {"b.py": 'cart["total"]\n'})
-    result = site.json("mine")
-    assert [case["fix_commit"] for case in result["added"]] == [fix]
-    assert result["left_out"] == {"the fix mends a typo": 1}
+def test_with_no_judge_a_case_is_a_draft_however_well_its_fix_is_worded(site, repo):
+    bug_and_fix(repo, "fits", "Fix quota: it refused a cart when its count met the daily limit")
+    (case,) = site.json("mine")["added"]
+    assert case["status"] == "draft" and "no judge has checked it" in case["doubts"]
 
 
 def test_controls_come_from_different_files_while_they_can(site, repo):
@@ -226,7 +215,7 @@ def test_a_commit_that_moved_the_fault_within_its_file_is_in_doubt(site, repo):
     repo.commit("Extract a helper", {"a.py": moved}, days=900)
     repo.commit("Fix refusing a full cart", {"a.py": moved.replace("<", "<=")})
     (case,) = site.json("mine")["added"]
-    assert "the bug may be older" in case["doubts"]
+    assert "the culprit is uncertain" in case["doubts"]
 
 
 def test_a_fix_under_a_chores_prefix_is_still_a_fix(site):

@@ -195,6 +195,10 @@ def test_a_plain_clone_is_left_untouched(site, bug):
     assert sorted(site.repo.root.rglob("*")) == before
 
 
+ACCOUNT = {"reason": "It is older.", "title": "Sums", "symptom": "Sums rose", "cause": ""}
+ACCOUNT |= {"is_bug": True, "foreseeable": True, "severity": "minor", "pattern_type": ""}
+
+
 def judge(site, answer):
     """Configure a judge that keeps its prompt and gives `answer`."""
     prompt = site.root / "prompt.txt"
@@ -208,14 +212,15 @@ def judge(site, answer):
 def test_the_judge_picks_and_describes_only_on_request(site, bug):
     site.repo.commit("Fix the sign of discounts on totals", {"cart.py": FIXED})
     assert "--judge needs a model" in site.cli("trace", "HEAD", "--judge", code=2).stderr
-    prompt = judge(site, {"culprit": 2, "reason": "It is older.", "description": "Sums rose."})
+    older = site.json("trace", "HEAD")["fixes"][0]["candidates"][1]["commit"]
+    prompt = judge(site, ACCOUNT | {"culprit": older[:12]})
     assert top(site, "HEAD")["commit"] == bug and not prompt.exists()
     (result,) = site.json("trace", "HEAD", "--judge", "--ignore-message")["fixes"]
     assert result["candidates"][1]["commit"] == bug and result["description"] == "Sums rose."
     assert "- discount" in prompt.read_text() and "the sign of" not in prompt.read_text()
 
 
-@pytest.mark.parametrize("answer", ["nonsense", {"culprit": 9, "reason": "", "description": ""}])
+@pytest.mark.parametrize("answer", ["nonsense", ACCOUNT | {"culprit": "0123abc"}])
 def test_a_failed_judge_leaves_the_offline_answer(site, bug, answer):
     site.repo.commit("Subtract", {"cart.py": FIXED})
     judge(site, answer)
@@ -225,7 +230,7 @@ def test_a_failed_judge_leaves_the_offline_answer(site, bug, answer):
 
 def test_the_judge_is_not_asked_about_a_stated_culprit(site, bug):
     site.repo.commit(f"Fix the sign of discounts\n\nFixes: {bug}", {"cart.py": FIXED})
-    prompt = judge(site, {"culprit": 2, "reason": "", "description": ""})
+    prompt = judge(site, ACCOUNT | {"culprit": ""})
     assert top(site, "HEAD", "--judge")["commit"] == bug
     assert not prompt.exists()
 

@@ -62,10 +62,11 @@ def test_mine_takes_the_pull_request_as_it_was_reviewed(site, start, style):
 
 
 def test_a_pull_request_that_is_too_large_gives_way_to_the_commit(site, start):
+    site.configure(limits={"diff_bytes": 20_000})
     bug, _ = limits(site.repo, {"big.py": "".join(f"x_{n} = {n}\n" for n in range(2000))})
     mend(site.repo)
     (case,) = site.json("mine")["added"]
-    assert (case["bug_commit"], case["pull_request"], case["status"]) == (bug, None, "active")
+    assert (case["bug_commit"], case["pull_request"]) == (bug, None)
     assert "#12, which is too large" in case["source"]
 
 

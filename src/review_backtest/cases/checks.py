@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from review_backtest.cases.presenting import as_presented
+from review_backtest.git.fixed import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import CaseId, Change, same_commit
@@ -65,6 +66,7 @@ class CheckedCase:
     bug: str | None
     fix: str | None
     problems: tuple[str, ...]
+    code_is_gone: bool = False
 
 
 def check_cases(repositories: Repositories, cases: Sequence[Case]) -> list[CheckedCase]:
@@ -85,7 +87,8 @@ def check_cases(repositories: Repositories, cases: Sequence[Case]) -> list[Check
             continue
         twins = earlier.setdefault(bug, []) if bug else []
         problems = (*_own_problems(history, case, bug, fix), *_clashes(case, twins))
-        checked.append(CheckedCase(case, bug, fix, problems))
+        is_gone = bug is not None and not problems and code_is_gone(history, fix or bug)
+        checked.append(CheckedCase(case, bug, fix, problems, is_gone))
         twins.append(checked[-1])
     return checked
 
@@ -111,17 +114,21 @@ def _own_problems(history: History, case: Case, bug: str | None, fix: str | None
         yield "The description is empty. Say what went wrong."
 
 
-def is_duplicate(one: Case, other: Case) -> bool:
-    """Two bugs may share a change and a fix, so it takes the same title or description too."""
-    if one.kind != other.kind or not same_change(one, other):
+def is_duplicate(new: Case, other: Case, *, has_own_words: bool = True) -> bool:
+    """Whether a case is entered twice.
+
+    Two bugs may share a change and a fix, so it takes the same title or description too. A case
+    that nobody put into words of their own can only be its fix's main bug.
+    """
+    if new.kind != other.kind:
         return False
-    if one.kind == "clean" or (one.title == other.title and one.id.closeness(other.id)):
+    if not has_own_words and same_commit(new.fix_commit, other.fix_commit):
         return True
-    return one.description.casefold().split() == other.description.casefold().split()
-
-
-def same_change(one: Case, other: Case) -> bool:
-    return bool(CaseId(one.id.bug, base=one.id.base).closeness(other.id))
+    if not CaseId(new.id.bug, base=new.id.base).closeness(other.id):
+        return False
+    if new.kind == "clean" or (new.title == other.title and new.id.closeness(other.id)):
+        return True
+    return new.description.casefold().split() == other.description.casefold().split()
 
 
 def _clashes(case: Case, twins: Sequence[CheckedCase]) -> Iterator[str]:

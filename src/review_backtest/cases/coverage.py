@@ -30,6 +30,7 @@ class Survey(BaseModel):
     made_at: AwareDatetime
     repository: str | None = None
     since: date
+    reached: date  # the search went back this far, which with `--since` may fall short of it
     until: date
     paths: list[str] = []
     fixes: dict[str, list[str]] = {}  # shortened hashes, under A_CASE or why they were left out

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from review_backtest.cases.checks import resolve_case
+from review_backtest.git.fixed import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Skipped, link_siblings
@@ -97,7 +98,9 @@ def _skip(cases: Sequence[Case]) -> Skipped:
         log.warning("Case %d is skipped: it has no bug commit. %s", case.number, remedy)
     if drafts := [case.number for case in cases if case.status == "draft"]:
         count = plural(len(drafts), "draft")
-        log.info("Skipping %s. Keep or drop drafts with `backtest mine --review`.", count)
+        log.info(
+            "Skipping %s. Settle drafts with `backtest mine --judge` or `mine --review`.", count
+        )
     retired = [case.number for case in cases if case.status == "retired"]
     return Skipped(drafts=drafts, retired=retired, untraced=[case.number for case in untraced])
 
@@ -113,6 +116,7 @@ def _resolve(
         resolved = resolve_case(history, case, typed)
         result.bug_commit, result.fix_commit = resolved.bug, resolved.fix
         result.change = resolved.change
+        result.code_is_gone = code_is_gone(history, resolved.fix or resolved.bug)
         if resolved.fix and history.is_ancestor(resolved.fix, resolved.bug):
             return result, "the bug commit already holds the fix. Check that they are not swapped."
     except GitError as error:

@@ -1,7 +1,7 @@
-"""Appending cases, and changing one field where a person asks for it."""
+"""Appending cases, and changing the fields of one."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def _numbered(present: Sequence[Case], new: Sequence[Case], is_known: IsKnown) -
     return [replace(case, number=at, added=today) for at, case in enumerate(lacking, last + 1)]
 
 
-def format_case(case: Case) -> str:
+def _fields(case: Case) -> dict[str, str]:
     fields = {
         "Source": case.source,
         "Bug commit": (case.bug_commit or "")[:HASH_DIGITS],
@@ -56,14 +56,19 @@ def format_case(case: Case) -> str:
         "Holdout": case.holdout and "yes",
         "Status": case.status != "active" and case.status,
     }
-    fields |= {name: value for name, value in optional.items() if value}
-    entry = format_entry("Case", case.number, case.title, fields)
+    return fields | {name: value for name, value in optional.items() if value}
+
+
+def format_case(case: Case) -> str:
+    entry = format_entry("Case", case.number, case.title, _fields(case))
     entry = entry.replace("**Pull request**: \\#", "**Pull request**: #")  # it starts no heading
     telling = "Description" if case.kind == "bug" and case.description else "Bug commit"
     return kept_whole(entry, own=("### ", f"- **{telling}**"))
 
 
-def edit_case(path: Path, number: int, fields: Mapping[str, str | None]) -> None:
-    """Set fields of one case, or remove those given as None. Every other byte stays."""
+def update_case(path: Path, old: Case, new: Case) -> None:
+    """Write the fields in which `new` differs. Every other byte stays, and so does the title."""
+    before, after = _fields(old), _fields(new)
+    changed = {x: after.get(x) for x in (*before, *after) if before.get(x) != after.get(x)}
     with locked(path):
-        edit_entry(path, "Case", FIELDS, number, fields)
+        edit_entry(path, "Case", FIELDS, old.number, changed)

@@ -3,31 +3,40 @@
 import logging
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import click
 
 from review_backtest.cases.adding import CaseEditor
-from review_backtest.cases.mining.describing import NO_FAULT, weakness
-from review_backtest.cases.mining.fixes import plain_perspectives
+from review_backtest.cases.mining.account import NO_ANSWER, Account, if_answered
+from review_backtest.cases.mining.fixes import (
+    doubts_without_a_judge,
+    is_plainly_a_fix,
+    plain_perspectives,
+)
+from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.cli.asking import (
+    CHOICES,
+    NoAnswerError,
     ask,
     forge_option,
     judge_option,
     not_empty,
     one_of,
-    say_judge_use,
+    repository_option,
     show_candidates,
-    wants_judge,
+    wanted_judge,
 )
 from review_backtest.cli.common import current_project, say
+from review_backtest.cli.paying import with_ledger
+from review_backtest.llm.ledger import Ledger
+from review_backtest.llm.model import Model
 from review_backtest.model.identity import Change
-from review_backtest.project.casefile import Case, Status
+from review_backtest.project.casefile import Case
 from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.files import shown
-
-if TYPE_CHECKING:
-    from review_backtest.llm.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +47,7 @@ Examples:
   backtest add-case --bug '#12' --fix '#34' --judge
   backtest add-case --bug da27db0 --description "The retry delay never grows."
 """
+_DESCRIPTION = "Description (what went wrong)"
 
 
 @click.command(epilog=EXAMPLES)
@@ -56,7 +66,10 @@ Examples:
 @click.option("--title", help="The case's heading. By default, the start of the description.")
 @judge_option
 @forge_option
+@repository_option
+@with_ledger
 def command(
+    ledger: Ledger,
     source: str | None,
     commit: str | None,
     bug: str | None,
@@ -66,6 +79,7 @@ def command(
     title: str | None,
     judge: bool | None,
     forge: bool,
+    repository: str | None,
 ) -> None:
     """Add one case, from its bug commit, its pull request or its fix.
 
@@ -74,9 +88,10 @@ def command(
     """
     if commit and bug and fix:
         raise click.UsageError("--commit is the bug or the fix, so give at most two of the three.")
-    editor = CaseEditor(current_project(), use_forge=forge)
+    editor = CaseEditor(current_project(), repository, use_forge=forge)
+    editor.turn_to(fix, commit, bug)
     _check(editor, commit, bug, fix)
-    model = needed_judge(editor.project) if judge else None
+    model = needed_judge(editor.project, ledger) if judge else None
     expected = editor.expected(",".join(perspective))
     if description is not None:
         description = not_empty(description)
@@ -86,31 +101,31 @@ def command(
         source = ask("Source (an issue, a pull request, an incident)", str, "") if asks else ""
     bug, fix = _bug_and_fix(editor, commit, bug, fix)
     fix = editor.fix(fix) if fix else None
-    change, is_guess = (editor.culprit(bug, fix), False) if bug else _culprit(editor, fix, asks)
-    if caution := editor.caution(change):
+    if description is None and fix:
+        editor.refuse_second(fix)
+    change, guesses = (editor.culprit(bug, fix), []) if bug else _culprit(editor, fix, asks)
+    if judge is None and fix and not description:
+        model = wanted_judge(editor.project, ledger, None, 1)
+    case, change, doubts = _told(editor, model, change, fix, guesses, description, asks)
+    if caution := editor.pulls.unfit_for_review(change):
         log.warning("%s %s.", change.head[:12], caution)
-    if description is None:
-        editor.refuse_second(change, fix)
-    if judge is None and fix and not description and wants_judge(editor.project, None, 1):
-        model = needed_judge(editor.project)
-    told = _told(editor, model, change, fix, description, asks)
-    draft_reasons = [
-        *["its culprit is uncertain"] * (is_guess and not told.is_judged),
-        *told.draft_reasons,
-    ]
     if not perspective and asks:
         expected = _perspectives(editor, fix)
 
-    source = "; ".join(filter(None, (source, *told.draft_reasons)))
-    status: Status = "draft" if draft_reasons else "active"
-    case = Case(
-        0, title or told.title, None, fix, told.description, source, expected, status=status
+    case = replace(
+        case,
+        title=title or case.title,
+        source="; ".join(filter(None, (source, *doubts))),
+        expected_perspectives=expected,
+        status="draft" if doubts else "active",
     )
-    case = editor.add(editor.pulls.on_change(case, change))
+    case = editor.pulls.on_change(case, change)
+    case = editor.add(case, dry_run=ledger.dry_run)
+    verb = "Would add" if ledger.dry_run else "Added"
     whole = f" (pull request #{case.pull_request})" if case.pull_request else ""
-    say(f"Added Case {case.number} to {shown(editor.project.cases_file)}: {case.title}{whole}")
-    if draft_reasons:
-        say(f"It is a draft: {'; '.join(draft_reasons)}. Settle it with `backtest mine --review`.")
+    say(f"{verb} Case {case.number} to {shown(editor.project.cases_file)}: {case.title}{whole}")
+    if doubts:
+        say(f"It is a draft: {'; '.join(doubts)}. Settle it with `backtest mine --review`.")
 
 
 def _check(editor: CaseEditor, commit: str | None, bug: str | None, fix: str | None) -> None:
@@ -120,38 +135,48 @@ def _check(editor: CaseEditor, commit: str | None, bug: str | None, fix: str | N
             check(typed)
 
 
-class _Told(NamedTuple):
-    title: str
-    description: str
-    draft_reasons: Sequence[str]
-    is_judged: bool = False
-
-
 def _told(
     editor: CaseEditor,
-    judge: "Model | None",
+    judge: Model | None,
     change: Change,
     fix: str | None,
+    guesses: Sequence[Culprit],
     typed: str | None,
     asks: bool,
-) -> _Told:
-    """What went wrong: in the user's words, else the judge's, else the fix's."""
-    question = "Description (what went wrong)"
+) -> tuple[Case, Change, Sequence[str]]:
+    """The case in the user's words, else the judge's, else the fix's; its change; its doubts."""
     if not typed and not fix:
-        typed = ask(question, not_empty, None, "--description")
-    account = editor.account(judge, change, fix, typed or "") if judge else None
-    say_judge_use(judge.use() if judge else None)
+        typed = ask(_DESCRIPTION, not_empty, None, "--description")
+    account = None
+    if judge:
+        account, change = _judged(editor, judge, change, fix, guesses, typed or "")
     offered = (account and account.description) or editor.description_of(fix) or ""
-    text = typed or (ask(question, not_empty, offered, "--description") if asks else offered)
-    title = editor.title_of(fix, text)
+    text = typed or (ask(_DESCRIPTION, not_empty, offered, "--description") if asks else offered)
+    heading = account.heading if account and text == offered else ""
+    case = Case(0, heading or editor.title_of(fix, text), fix_commit=fix, description=text)
     if account:
-        heading = account.heading if text == offered else ""
-        return _Told(heading or title, text, account.draft_reasons, is_judged=True)
-    weak = weakness(text, change.title, own_words=text != offered)
-    if weak == NO_FAULT and text != offered:
-        log.warning("The description is very short. Findings are matched against it.")
-        weak = None
-    return _Told(title, text, [weak] if weak else [])
+        return account.rating(case), change, account.draft_reasons
+    if judge or not fix:
+        return case, change, [NO_ANSWER] if judge else []
+    is_described = bool(typed) or text != offered or sys.stdin.isatty()
+    commit, guess = editor.history.commit(fix), next(iter(guesses), None)
+    return case, change, doubts_without_a_judge(commit, guess, is_described=is_described)
+
+
+def _judged(
+    editor: CaseEditor,
+    judge: Model,
+    change: Change,
+    fix: str | None,
+    guesses: Sequence[Culprit],
+    notes: str,
+) -> tuple[Account | None, Change]:
+    """The judge's account. Where nobody chose the change, the judge may find another."""
+    inquiry, about = editor.inquiry(judge, fix, notes), fix or change.head
+    if not guesses:
+        return if_answered(partial(inquiry.check, change), about), change
+    account, culprit = if_answered(partial(inquiry.find, guesses), about) or (None, None)
+    return account, editor.culprit("1", fix, [culprit]) if culprit else change
 
 
 def _bug_and_fix(
@@ -162,6 +187,7 @@ def _bug_and_fix(
         return bug or commit, fix or (commit if bug else None)
 
     def checked(typed: str) -> str:
+        editor.turn_to(typed)
         editor.change(typed)
         return typed
 
@@ -170,7 +196,7 @@ def _bug_and_fix(
     say(f"  {change.head[:12]}  {change.title}", err=True)
     if change.base and not change.pull_request:
         return commit, None  # a fix cannot be a range
-    is_fix = editor.looks_like_fix(editor.fix(commit))
+    is_fix = is_plainly_a_fix(editor.history.commit(editor.fix(commit)))
     if sys.stdin.isatty():
         default = "fix" if is_fix else "bug"
         is_fix = ask("Is that the bug or the fix?", one_of("bug", "fix"), default) == "fix"
@@ -180,17 +206,19 @@ def _bug_and_fix(
     return (None, commit) if is_fix else (commit, None)
 
 
-def _culprit(editor: CaseEditor, fix: str | None, asks: bool) -> tuple[Change, bool]:
-    """The change with the bug, and whether it is only a guess that nobody confirmed."""
-    choices = editor.culprits(fix) if fix else []
+def _culprit(editor: CaseEditor, fix: str | None, asks: bool) -> tuple[Change, list[Culprit]]:
+    """The change with the bug. If nobody confirmed it, also the suspects, of which it is first."""
+    suspects = editor.culprits(fix) if fix else []
+    choices = suspects[:CHOICES]
     say("The likeliest culprits:" if choices else "The fix points to no culprit.", err=True)
     show_candidates(choices, err=True)
-    if choices and not asks:
-        return editor.culprit("1", fix, choices), not choices[0].is_sure
-    question = "Bug commit (a number or a hash)" if choices else "Bug commit"
-    return ask(
-        question, lambda x: editor.culprit(x, fix, choices), "1" if choices else None, "--bug"
-    ), False
+    chosen = partial(editor.culprit, fix=fix, choices=choices)
+    if not choices:
+        return ask("Bug commit", chosen, None, "--bug"), []
+    with suppress(NoAnswerError):
+        if asks:
+            return ask("Bug commit (a number or a hash)", chosen, "1", needs_answer=True), []
+    return chosen("1"), suspects
 
 
 def _perspectives(editor: CaseEditor, fix: str | None) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ import click
 
 from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.cli.common import say
-from review_backtest.model.records import JudgeUse
+from review_backtest.llm.ledger import Ledger
+from review_backtest.llm.model import Model
 from review_backtest.project.folders import Project
-from review_backtest.scoring.judge_choice import ADD_A_JUDGE, default_judge
+from review_backtest.scoring.judge_choice import ADD_A_JUDGE, default_judge, needed_judge
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.markdown import one_line, printable
 
@@ -24,14 +25,28 @@ judge_option = click.option(
 forge_option = click.option(
     "--forge", is_flag=True, help="Ask `gh` or `glab` for issues and pull requests."
 )
+repository_option = click.option(
+    "--repository", metavar="NAME", help="Only this one of the suite's repositories."
+)
+CHOICES = 3  # culprits that a person is offered
 
 
 class NoAnswerError(BacktestError):
     """Standard input ended before a question that has no default."""
 
 
-def ask(question: str, check: Callable[[str], T], default: str | None, flag: str = "") -> T:
-    """Ask until `check` accepts. Where piped input has run out, the default is the answer."""
+def ask(
+    question: str,
+    check: Callable[[str], T],
+    default: str | None,
+    flag: str = "",
+    *,
+    needs_answer: bool = False,
+) -> T:
+    """Ask until `check` accepts.
+
+    Where piped input has run out, the default is the answer, unless it `needs_answer`.
+    """
     hint = f" [{one_line(default, 200)}]" if default else ""
     while True:
         click.echo(printable(f"{question}{hint}: "), nl=False, err=True)
@@ -40,7 +55,7 @@ def ask(question: str, check: Callable[[str], T], default: str | None, flag: str
             say(line.strip(), err=True)
         elif not line:
             raise click.Abort
-        if not line and default is None:
+        if not line and (default is None or needs_answer):
             raise NoAnswerError(f"no answer to '{question}'. Give {flag}.")
         try:
             return check(line.strip() or default or "")
@@ -72,13 +87,20 @@ def agrees(question: str) -> bool:
     return ask(f"{question} (yes or no)", one_of("yes", "no"), "no") == "yes"
 
 
-def wants_judge(project: Project, flag: bool | None, calls: int, *, may_ask: bool = True) -> bool:
-    """Whether to pay for up to `calls` accounts: by the flag, else by asking on a terminal."""
+def wanted_judge(
+    project: Project, ledger: Ledger, flag: bool | None, calls: int, *, may_ask: bool = True
+) -> Model | None:
+    """The judge, if the user will pay for `calls`: by the flag, else by asking on a terminal."""
+    is_wanted = _wants_judge(project, flag, calls, may_ask and not ledger.dry_run)
+    return needed_judge(project, ledger) if is_wanted else None
+
+
+def _wants_judge(project: Project, flag: bool | None, calls: int, may_ask: bool) -> bool:
     if flag is not None or not calls or project.config.judge_is_off:
         return bool(flag)
     choice = default_judge(project)
     gain = "A judge checks each case and says what went wrong, which makes scores more reliable."
-    price = f"at most {calls} paid call(s)"
+    price = f"up to about {calls} paid call(s)"
     if choice and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         say(gain, err=True)
         return agrees(f"Recommended: ask {choice.name}, in {price}?")
@@ -87,13 +109,6 @@ def wants_judge(project: Project, flag: bool | None, calls: int, *, may_ask: boo
         err=True,
     )
     return False
-
-
-def say_judge_use(use: JudgeUse | None) -> None:
-    if use:
-        cost = "" if use.cost is None else f", for ${use.cost:.2f}"
-        failed = f" {len(use.failures)} question(s) got no answer." if use.failures else ""
-        say(f"Called the judge ({use.name}) {use.asked} time(s){cost}.{failed}", err=True)
 
 
 def show_candidates(candidates: Sequence[Culprit], *, err: bool) -> None:

@@ -2,14 +2,25 @@
 
 import shlex
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 
 from review_backtest.cases.adding import CaseEditor
-from review_backtest.cases.checks import find_commit, same_change
-from review_backtest.cases.writing import HASH_DIGITS
-from review_backtest.cli.asking import NoAnswerError, ask, not_empty, one_of, show_candidates
+from review_backtest.cases.checks import find_commit
+from review_backtest.cases.writing import update_case
+from review_backtest.cli.asking import (
+    CHOICES,
+    NoAnswerError,
+    ask,
+    not_empty,
+    one_of,
+    show_candidates,
+)
 from review_backtest.cli.common import say
+from review_backtest.model.identity import CaseId
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
+from review_backtest.support.errors import GitError
 from review_backtest.support.files import shown
 
 ANSWERS = ("keep", "edit", "drop", "skip", "quit")
@@ -21,6 +32,8 @@ def review_drafts(project: Project) -> None:
     drafts = [case for case in editor.cases if case.status == "draft"]
     done: Counter[str] = Counter()
     for number, case in enumerate(drafts, 1):
+        with suppress(GitError):  # what is shown says that a commit is not in the clone
+            editor.turn_to(case.fix_commit, case.bug_commit)
         _show(editor, case, f"{number}/{len(drafts)}")
         try:
             answer = ask("[k]eep, [e]dit, [d]rop, [s]kip or [q]uit", one_of(*ANSWERS), None)
@@ -29,12 +42,11 @@ def review_drafts(project: Project) -> None:
         if answer == "quit":
             break
         if answer == "drop":
-            editor.edit(case, {"Status": "retired"})
+            update_case(project.cases_file, case, replace(case, status="retired"))
             done["dropped"] += 1
         elif answer != "skip":
-            editor.edit(
-                case, {**(_edits(editor, case) if answer == "edit" else {}), "Status": None}
-            )
+            kept = _edited(editor, case) if answer == "edit" else case
+            update_case(project.cases_file, case, replace(kept, status="active"))
             done["kept"] += 1
     left = len(drafts) - done.total()
     say(f"Kept {done['kept']}, dropped {done['dropped']}. {left} draft(s) left.")
@@ -59,24 +71,15 @@ def _span(case: Case) -> str | None:
     return f"{case.base_commit}..{case.bug_commit}" if case.base_commit else case.bug_commit
 
 
-def _edits(editor: CaseEditor, case: Case) -> dict[str, str | None]:
-    """Only the fields that the user changes."""
+def _edited(editor: CaseEditor, case: Case) -> Case:
     fix = find_commit(editor.history, case.fix_commit)
-    choices = editor.culprits(fix) if fix else []
+    choices = editor.culprits(fix)[:CHOICES] if fix else []
     show_candidates(choices, err=True)
-    edits: dict[str, str | None] = {}
     question = "Bug commit (a number or a hash)"
     bug = ask(question, lambda x: editor.culprit(x, fix, choices), _span(case), "a commit")
-    changed = editor.pulls.on_change(case, bug)
-    if not same_change(case, changed):
-        edits["Bug commit"] = bug.head[:HASH_DIGITS]
-        edits["Base commit"] = bug.base and bug.base[:HASH_DIGITS]
-        edits["Pull request"] = f"#{bug.pull_request}" if bug.pull_request else None
-        edits |= dict.fromkeys(("Pull request title", "Pull request description"))
+    if not CaseId(bug.head, base=bug.base).closeness(case.id):
+        case = replace(case, pull_request_title="", pull_request_description="")
+        case = editor.pulls.on_change(case, bug)
     description = ask("Description", not_empty, case.description or None, "a description")
-    if description != case.description:
-        edits["Description"] = description
     expected = ask("Expected perspectives", editor.expected, ", ".join(case.expected_perspectives))
-    if expected != case.expected_perspectives:
-        edits["Expected perspective"] = ", ".join(expected)
-    return edits
+    return replace(case, description=description, expected_perspectives=expected)

@@ -6,9 +6,11 @@ import click
 
 from review_backtest.cases.importing.bug_list import Listed
 from review_backtest.cases.importing.importer import import_cases
-from review_backtest.cli.asking import forge_option, judge_option, say_judge_use, wants_judge
+from review_backtest.cli.asking import forge_option, judge_option, repository_option, wanted_judge
 from review_backtest.cli.common import current_project, json_option, print_json, say, typed_path
 from review_backtest.cli.listing import case_json, print_added
+from review_backtest.cli.paying import with_ledger
+from review_backtest.llm.ledger import Ledger
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line
 
@@ -24,10 +26,16 @@ Examples:
 @click.argument("file", required=False)
 @judge_option
 @forge_option
-@click.option("--dry-run", is_flag=True, help="Show what would be added, and write nothing.")
+@repository_option
 @json_option
+@with_ledger
 def command(
-    file: str | None, judge: bool | None, forge: bool, dry_run: bool, as_json: bool
+    ledger: Ledger,
+    file: str | None,
+    judge: bool | None,
+    forge: bool,
+    repository: str | None,
+    as_json: bool,
 ) -> None:
     """Add cases from bug-patterns.md or a regression register.
 
@@ -39,11 +47,11 @@ def command(
     result = import_cases(
         project,
         typed_path(file) if file else None,
-        dry_run=dry_run,
+        dry_run=ledger.dry_run,
         forge=forge,
-        wants_judge=partial(wants_judge, project, judge, may_ask=not (dry_run or as_json)),
+        repository=repository,
+        open_judge=partial(wanted_judge, project, ledger, judge, may_ask=not as_json),
     )
-    say_judge_use(result.judge)
     if as_json:
         print_json(
             {
@@ -53,7 +61,7 @@ def command(
             }
         )
         return
-    print_added(project, result.added, dry_run)
+    print_added(project, result.added, ledger.dry_run)
     say(f"Already there: {len(result.present)}.")
     for entry in result.present:
         say(f"  {_place(entry)}")

@@ -2,9 +2,12 @@
 
 import click
 
-from review_backtest.cases.tracing.tracer import trace_fixes
-from review_backtest.cli.asking import show_candidates
+from review_backtest.cases.tracing.tracer import open_histories, trace_fixes
+from review_backtest.cli.asking import repository_option, show_candidates
 from review_backtest.cli.common import current_project, json_option, print_json, say
+from review_backtest.cli.paying import with_ledger
+from review_backtest.llm.ledger import Ledger
+from review_backtest.scoring.judge_choice import needed_judge
 
 EXAMPLES = """\b
 Examples:
@@ -16,15 +19,27 @@ Examples:
 @click.command(epilog=EXAMPLES)
 @click.argument("fixes", nargs=-1, required=True, metavar="FIX...")
 @click.option("--ignore-message", is_flag=True, help="Go by the fix's diff alone.")
-@click.option("--judge", is_flag=True, help="Let the judge pick among the top three (paid).")
+@click.option("--judge", is_flag=True, help="Let the judge look for the culprit (paid).")
+@repository_option
 @json_option
-def command(fixes: tuple[str, ...], ignore_message: bool, judge: bool, as_json: bool) -> None:
+@with_ledger
+def command(
+    ledger: Ledger,
+    fixes: tuple[str, ...],
+    ignore_message: bool,
+    judge: bool,
+    repository: str | None,
+    as_json: bool,
+) -> None:
     """Find the commit that introduced the bug behind a fix.
 
     A culprit that the fix's message states is trusted. Otherwise earlier commits are ranked, each
     with the chance that it is the one. Needs only a clone.
     """
-    traced = trace_fixes(current_project(), fixes, ignore_message=ignore_message, use_judge=judge)
+    project = current_project()
+    histories = open_histories(project, repository)
+    model = needed_judge(project, ledger) if judge else None
+    traced = trace_fixes(histories, fixes, model, ignore_message=ignore_message)
     if as_json:
         print_json({"fixes": traced})
         return

@@ -1,20 +1,20 @@
 """The suite as a whole: its cases with their faults, and the perspectives that they can expect."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from functools import partial
 
 from review_backtest.cases.checks import CheckedCase, check_cases, resolve_case
-from review_backtest.cases.mining.describing import reads_as_a_commit, weakness
+from review_backtest.cases.mining.account import Account, Inquiry, if_answered
+from review_backtest.cases.mining.describing import is_copied_from
 from review_backtest.deciding.saturated_cases import always_caught
 from review_backtest.git.repositories import Repositories
+from review_backtest.llm.model import Model
 from review_backtest.model.identity import find_case
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import past_runs
 
-if TYPE_CHECKING:
-    from review_backtest.cases.mining.account import Account
-    from review_backtest.llm.model import Model
+UNCHECKED = "the description is only the fix's message, which may not say what went wrong"
 
 
 def check_suite(project: Project) -> list[CheckedCase]:
@@ -23,32 +23,29 @@ def check_suite(project: Project) -> list[CheckedCase]:
 
 
 def weak_descriptions(project: Project, checked: Sequence[CheckedCase]) -> dict[int, str]:
-    """For each active bug case that does not say what went wrong, by number, why not."""
+    """For each active bug case that nobody has described, by number, a warning."""
     sound = [x for x in checked if x.case.status == "active" and x.case.kind == "bug"]
     repositories = Repositories(project) if sound else None
     found = {}
     for x in sound:
-        if repositories and x.bug and x.case.description:
-            history = repositories.holding(x.bug, x.case.repository)
-            copied = reads_as_a_commit(x.case.description, history.commit(x.fix) if x.fix else None)
-            subject = history.commit(x.bug).subject
-            if weak := weakness(x.case.description, subject, own_words=not copied):
-                found[x.case.number] = weak
+        if repositories and x.fix:
+            history = repositories.holding(x.fix, x.case.repository)
+            if is_copied_from(history, x.fix, x.case.description):
+                found[x.case.number] = UNCHECKED
     return found
 
 
 def propose_accounts(
-    project: Project, judge: "Model", cases: Sequence[Case]
-) -> Iterator[tuple[Case, "Account"]]:
+    project: Project, judge: Model, cases: Sequence[Case]
+) -> Iterator[tuple[Case, Account]]:
     """The judge's account of each case. A call is paid only when its answer is asked for."""
-    from review_backtest.cases.mining.account import write_account
-
     repositories = Repositories(project)
     for case in cases:
         history = repositories.holding(case.commit, case.repository)
         resolved = resolve_case(history, case)
         notes = f"{case.title}\n\n{case.description}"
-        if account := write_account(judge, history, resolved.change, resolved.fix, notes):
+        inquiry = Inquiry(judge, history, resolved.fix, notes)
+        if account := if_answered(partial(inquiry.check, resolved.change), resolved.bug):
             yield case, account
 
 

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from review_backtest.git.code.carried import Carried, renamed_names
 from review_backtest.git.code.diffs import FileDiff, parse_diff, unquote
 from review_backtest.git.code.roles import role
-from review_backtest.git.repository import History
+from review_backtest.git.repository import MOST_OPEN, History
 from review_backtest.git.versions import SMALL_CACHE, FileVersions
 
 MAX_COSMETIC_COMMITS = 6  # in a row, over one line
@@ -61,7 +61,7 @@ def blame(
     return found
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=MOST_OPEN)
 def _versions_in(history: History) -> Callable[[str], FileVersions]:
     return lru_cache(maxsize=256)(partial(FileVersions, history))
 
@@ -117,7 +117,7 @@ def authorship(
     return found
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=MOST_OPEN)
 def _carried_in(history: History) -> Callable[[FileEdit], Carried | None]:
     """The fixes to one file keep meeting the same earlier edits, so these are remembered."""
     return lru_cache(maxsize=512)(partial(_carried, history))
@@ -158,10 +158,10 @@ def changed_paths(history: History, commits: Iterable[str]) -> dict[str, list[st
 
 
 def changes_to(
-    history: History, commits: Iterable[str], paths: Collection[str]
+    history: History, commits: Iterable[str], paths: Collection[str], context: int = 0
 ) -> dict[str, list[FileDiff]]:
-    """Each commit's diff of these paths alone, without context lines."""
-    options = ["-p", "-U0", "-M", "--no-ext-diff", "--", *sorted(paths)]
+    """Each commit's diff of these paths alone."""
+    options = ["-p", f"-U{context}", "-M", "--no-ext-diff", "--", *sorted(paths)]
     return {sha: parse_diff(text) for sha, text in _each_commit(history, commits, options)}
 
 

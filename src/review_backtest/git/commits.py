@@ -1,8 +1,9 @@
 """Finding commits: by time, by path, by ancestry or by what their messages say."""
 
+import re
 from collections.abc import Collection, Iterable
 
-from review_backtest.git.repository import Commit, History
+from review_backtest.git.repository import MAX_DIFF_BYTES, Commit, History
 
 
 def all_commits(history: History) -> list[Commit]:
@@ -39,6 +40,19 @@ def commits_named(history: History, shas: Collection[str]) -> list[Commit]:
 def recent_commits(history: History, sha: str, path: str, count: int) -> list[str]:
     """The last commits to a file up to `sha`, newest first, without merges."""
     return history.git("rev-list", f"-{count}", "--no-merges", sha, "--", path).split()
+
+
+def latest_commits(history: History, sha: str, count: int) -> list[str]:
+    """The last commits up to `sha`, newest first, without merges."""
+    return history.git("rev-list", f"-{count}", "--no-merges", sha, "--").split()
+
+
+def edits_of_file(history: History, sha: str, path: str, count: int) -> list[tuple[str, str]]:
+    """The last commits to a file up to `sha`, through renames, each with its patch of that file."""
+    options = [f"-{count}", "--follow", "--no-merges", "-p", "--no-ext-diff", "--format=%x00%H"]
+    log = history.git_start("log", *options, sha, "--", path, most=MAX_DIFF_BYTES)
+    parts = re.split(r"(?m)^\0(\w+)\n", log.decode(errors="replace"))
+    return list(zip(parts[1::2], parts[2::2], strict=True))
 
 
 def merged_commits(history: History, merge: Commit) -> list[str]:

@@ -9,8 +9,7 @@ from review_backtest.git.clone import Clone
 from review_backtest.git.code.languages import lexer_for
 from review_backtest.git.code.roles import role
 from review_backtest.git.program import borrow_objects, create_repository, git, git_bytes
-from review_backtest.git.repository import MISSING_OBJECTS
-from review_backtest.support.errors import GitError
+from review_backtest.support.errors import MissingObjectError
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +26,14 @@ def export_tree(clone: Clone, commit: str, folder: Path) -> None:
 def check_out(folder: Path, commit: str) -> None:
     """Write a commit's files, but for a picture or the like whose content the clone lacks.
 
-    Missing source code raises GitError, since a reviewer may need it to see a bug.
+    Missing source code is an error, since a reviewer may need it to see a bug.
     """
     if not (missing := _missing_files(folder, commit)):
         git(folder, "read-tree", "--reset", "-u", commit)
         return
     code = {path for path in missing if role(path) == "source" and lexer_for(path)}
     if code or len(missing) > MAX_MISSING_FILES:
-        raise GitError(f"{MISSING_OBJECTS} (It lacks {min(code or missing)}.)")
+        raise MissingObjectError(f"the content of {min(code or missing)}")
     for path in sorted(missing):
         _warn_once(path)
     git(folder, "read-tree", "--reset", commit)

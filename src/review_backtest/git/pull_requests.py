@@ -7,7 +7,7 @@ from functools import cache, cached_property, lru_cache, partial
 
 from review_backtest.git.commits import commits_citing
 from review_backtest.git.landing import landings
-from review_backtest.git.repository import Commit, History
+from review_backtest.git.repository import MOST_OPEN, Commit, History
 from review_backtest.model.identity import Change
 from review_backtest.support.errors import GitError
 
@@ -128,7 +128,7 @@ class _Merges:
         return None if own is None else self._landed_by(commit, own)
 
 
-_merges = lru_cache(maxsize=1)(_Merges)
+_merges = lru_cache(maxsize=MOST_OPEN)(_Merges)
 
 
 def stated_number(commit: Commit) -> int | None:
@@ -185,13 +185,6 @@ def commits_of(history: History, change: Change) -> tuple[str, ...]:
     if change.base is None:
         return (change.head,)
     return tuple(commit.sha for commit in history.log(change.head, f"^{change.base}", "--"))
-
-
-def count_paths(history: History, change: Change) -> int:
-    """How many files a change touches, without reading any."""
-    sides = filter(None, (history.base_of(change), change.head))
-    options = ["-r", "-z", "--root", "--no-commit-id", "--name-only", "--no-renames"]
-    return history.settled("diff-tree", *options, *sides, "--").count(b"\0")
 
 
 def _joins_branches(history: History, merge: Commit) -> bool:

@@ -20,16 +20,12 @@ from review_backtest.git.code.diffs import FileDiff, parse_diff
 from review_backtest.git.objects import ObjectReader
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
-from review_backtest.support.errors import GitError
+from review_backtest.support.errors import GitError, MissingObjectError
 from review_backtest.support.files import cache_folder, digest, locked, write_atomic
 
 log = logging.getLogger(__name__)
 
-MISSING_OBJECTS = (
-    "the clone lacks an object that this commit needs. It is partial or damaged. In GitHub "
-    "Actions, take `sparse-checkout` and `filter` out of actions/checkout: either makes a partial "
-    "clone. Elsewhere, clone again with every object, or check it with `git fsck`."
-)
+MOST_OPEN = 32  # histories for which something is kept in memory
 MAX_DIFF_BYTES = 20_000_000  # of a larger diff, only the files' names are read
 _MAX_KEPT_BYTES = 2_000_000  # of one answer in the cache
 _BINARY_PROBE = 8000  # git calls a file binary for a NUL among so many first bytes
@@ -279,7 +275,7 @@ def _explaining_missing_objects() -> Iterator[None]:
         yield
     except GitError as error:
         if re.search("unable to read|could not read|missing|bad (tree )?object", str(error)):
-            raise GitError(f"{MISSING_OBJECTS} ({error})") from None
+            raise MissingObjectError(str(error)) from None
         raise
 
 

@@ -30,6 +30,22 @@ class GitError(BacktestError):
     """Git could not answer, or the answer makes the request impossible."""
 
 
+class MissingObjectError(GitError):
+    """The clone lacks an object. Whatever does not need it can go on."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"the clone lacks an object that this commit needs ({cause}). It is partial or "
+            "damaged. In GitHub Actions, take `sparse-checkout` and `filter` out of "
+            "actions/checkout: either makes a partial clone. Elsewhere, clone again with every "
+            "object, or check it with `git fsck`."
+        )
+        self.cause = cause
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.cause,)  # it can be raised on a cluster's worker
+
+
 class IncompleteError(BacktestError):
     """The job could not be finished, though its input was sound."""
 

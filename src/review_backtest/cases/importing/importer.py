@@ -1,10 +1,10 @@
 """Importing a list of known bugs as cases."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from review_backtest.cases.checks import is_duplicate
 from review_backtest.cases.importing.bug_list import Listed, read_patterns
@@ -17,24 +17,28 @@ from review_backtest.cases.importing.listed_bugs import (
 )
 from review_backtest.cases.importing.register import SUFFIXES, read_register
 from review_backtest.cases.mining import vetting
-from review_backtest.cases.mining.describing import MAX_TITLE, describe_fix, title, weakness
+from review_backtest.cases.mining.account import (
+    BY_THE_JUDGE,
+    CANDIDATES,
+    NO_ANSWER,
+    Account,
+    Inquiry,
+    if_answered,
+)
+from review_backtest.cases.mining.describing import MAX_TITLE, describe_fix, title
+from review_backtest.cases.mining.fixes import UNCERTAIN, doubts_without_a_judge
 from review_backtest.cases.mining.units import PullRequests
-from review_backtest.cases.tracing.ranking import trace
-from review_backtest.cases.tracing.tracer import open_history
+from review_backtest.cases.tracing.ranking import Culprit, trace
+from review_backtest.cases.tracing.tracer import history_holding, open_histories
 from review_backtest.cases.writing import append_cases
-from review_backtest.git.forge import open_forge
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
+from review_backtest.llm.model import Model
 from review_backtest.model.identity import Change
-from review_backtest.model.records import JudgeUse
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
-from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.errors import BacktestError, FileError, GitError
 from review_backtest.support.markdown import one_line
-
-if TYPE_CHECKING:
-    from review_backtest.cases.mining.account import Account
-    from review_backtest.llm.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +50,6 @@ class Imported:
     added: list[Case] = field(default_factory=list)
     present: list[Listed] = field(default_factory=list)
     skipped: list[tuple[Listed, str]] = field(default_factory=list)
-    judge: JudgeUse | None = None
 
 
 def import_cases(
@@ -55,61 +58,82 @@ def import_cases(
     *,
     dry_run: bool,
     forge: bool = False,
-    wants_judge: Callable[[int], bool] = lambda calls: False,
+    repository: str | None = None,
+    open_judge: Callable[[int], Model | None] = lambda calls: None,
 ) -> Imported:
-    """`wants_judge` is told the most calls that a judge would take, before any is made."""
+    """`open_judge` is told about how many calls a judge would take, before any is made."""
     entries = [entry for file in ([path] if path else _usual(project)) for entry in _read(file)]
     known = read_cases(project.cases_file)
-    history = open_history(project) if dry_run else History.of(project)
-    pulls = PullRequests(history, open_forge(history.clone) if forge else None)
-    result, lacking = _sort_out(pulls, entries, known, None)
+    if dry_run:
+        histories = open_histories(project, repository)
+    else:
+        histories = Repositories(project).chosen(repository)
+    opened = {x: PullRequests.open(project, x, use_forge=forge) for x in histories}
+    result, lacking = _sort_out(opened, entries, known, None)
     unclear = {entry for entry in entries if entry.cited} - set(result.present)
-    calls = len(unclear) + len(unclear | {one.entry for one in lacking})
-    judge = needed_judge(project) if wants_judge(calls) else None
+    judge = open_judge(len(unclear) + len(unclear | {one.entry for _, one in lacking}))
     if judge and any(entry.cited for entry in entries):
-        result, lacking = _sort_out(pulls, entries, known, judge)
-    new = []
-    for done, one in enumerate(lacking, 1):
+        result, lacking = _sort_out(opened, entries, known, judge)
+
+    def made(job: tuple[PullRequests, Located]) -> Case | None:
+        pulls, one = job
         try:
-            new.append(_case(pulls, one, judge))
+            return _case(pulls, one, judge)
         except (UnusableError, GitError) as error:
             result.skipped.append((one.entry, str(error)))
-        if done % (5 if judge else 25) == 0:
-            log.info("Read %d of %d new entries.", done, len(lacking))
+            return None
 
     def came_meanwhile(case: Case, present: Sequence[Case]) -> bool:
         return any(is_duplicate(case, other) for other in present[len(known) :])
 
+    new = list(filter(None, judge.ledger.map(made, lacking) if judge else map(made, lacking)))
     result.added = append_cases(project.cases_file, new, came_meanwhile, dry_run=dry_run)
     result.present.sort(key=lambda entry: (entry.file, entry.line))
     result.skipped.sort(key=lambda skipped: (skipped[0].file, skipped[0].line))
-    result.judge = judge.use() if judge else None
     return result
 
 
 def _sort_out(
-    pulls: PullRequests, entries: Sequence[Listed], known: Sequence[Case], judge: "Model | None"
-) -> tuple[Imported, list[Located]]:
+    opened: Mapping[History, PullRequests],
+    entries: Sequence[Listed],
+    known: Sequence[Case],
+    judge: Model | None,
+) -> tuple[Imported, list[tuple[PullRequests, Located]]]:
     """What is skipped or there already, and the entries that are to become cases."""
-    result, located = Imported(), []
+    result = Imported()
+    located: dict[History, list[Located]] = {history: [] for history in opened}
     for entry in entries:
         try:
-            located.append(locate(pulls, entry, judge))
+            typed = entry.fix or entry.bug or next(reversed(entry.cited), "")
+            history = history_holding(list(opened), typed)
+            located[history].append(locate(opened[history], entry, judge))
         except (UnusableError, GitError) as error:
             result.skipped.append((entry, str(error)))
+    lacking = [
+        (pulls, one)
+        for history, pulls in opened.items()
+        for one in _new_among(history, located[history], known, result.present)
+    ]
+    return result, lacking
+
+
+def _new_among(
+    history: History, located: Sequence[Located], known: Sequence[Case], present: list[Listed]
+) -> list[Located]:
+    """The others are added to `present`."""
     distinct: list[Located] = []
     of_fix: dict[str | None, list[Located]] = {}
     # An entry with both commits goes first: it knows more than a bare mention of the same fix.
     for one in sorted(located, key=lambda one: (not one.change, one.is_bare)):
         rivals = of_fix.setdefault(one.fix or one.entry.bug, [])
         if any(repeats(one, earlier) for earlier in rivals):
-            result.present.append(one.entry)
+            present.append(one.entry)
         else:
             rivals.append(one)
             distinct.append(one)
-    cases = cases_of(pulls.history, distinct, known)
-    result.present += [distinct[index].entry for index in cases]
-    return result, [one for index, one in enumerate(distinct) if index not in cases]
+    cases = cases_of(history, distinct, known)
+    present += [distinct[index].entry for index in cases]
+    return [one for index, one in enumerate(distinct) if index not in cases]
 
 
 def _usual(project: Project) -> list[Path]:
@@ -133,23 +157,27 @@ def _read(path: Path) -> list[Listed]:
     return entries
 
 
-def _case(pulls: PullRequests, one: Located, judge: "Model | None") -> Case:
+def _case(pulls: PullRequests, one: Located, judge: Model | None) -> Case:
     entry, history = one.entry, pulls.history
-    change, how, is_unsure = (one.change, "", one.is_guess) if one.change else _traced(pulls, one)
+    ranked = [] if one.change else _suspects(history, one)
+    account, culprit = _account(pulls, one, ranked, judge) if judge else (None, None)
+    culprit = culprit or next(iter(ranked), None)
+    change, how = (one.change, "") if one.change else _traced(pulls, one, culprit or ranked[0])
     heading, description = _words(history, one)
     notes = [one.note, how]
     objections: list[str] = []
-    if account := judge and _account(pulls, one, change, judge):
+    if account:
         heading, description = account.heading or heading, account.description or description
-        notes.append(f"“{one_line(entry.title, MAX_TITLE)}”" * bool(entry.title))
-        notes.append("described by the judge")
+        notes += [f"“{one_line(entry.title, MAX_TITLE)}”" * bool(entry.title), BY_THE_JUDGE]
         objections += account.draft_reasons
-    else:
-        own_words = not one.is_bare
-        objections += filter(None, [weakness(description, change.title, own_words=own_words)])
-        objections += ["the culprit is uncertain"] * is_unsure
+    elif judge:
+        objections.append(NO_ANSWER)
+    elif one.fix:
+        fix = history.commit(one.fix)
+        objections += doubts_without_a_judge(fix, culprit, is_described=not one.is_bare)
+        objections += [UNCERTAIN] * one.is_guess
     # A commit that a person chose is taken as it is.
-    if (how or change.base) and (fault := vetting.unfit_for_review(history, change)):
+    if (how or change.base) and (fault := pulls.unfit_for_review(change)):
         objections.append(f"the culprit {fault}")
     source = ", ".join(filter(None, [entry.source or entry.file.name, *notes]))
     case = Case(
@@ -163,7 +191,7 @@ def _case(pulls: PullRequests, one: Located, judge: "Model | None") -> Case:
         pull_request_title=entry.pull_request_title,
         pull_request_description=entry.pull_request_description,
     )
-    return pulls.on_change(case, change)
+    return pulls.on_change(account.rating(case) if account else case, change)
 
 
 def _words(history: History, one: Located) -> tuple[str, str]:
@@ -179,22 +207,28 @@ def _words(history: History, one: Located) -> tuple[str, str]:
     return heading, entry.description or told or commit.subject
 
 
-def _account(pulls: PullRequests, one: Located, change: Change, judge: "Model") -> "Account | None":
-    from review_backtest.cases.mining.account import write_account
-
+def _account(
+    pulls: PullRequests, one: Located, ranked: Sequence[Culprit], judge: Model
+) -> tuple[Account | None, Culprit | None]:
+    """With the judge's culprit, if the entry names none."""
     notes = [one.own_title, one.entry.description, *(pulls.reports(one.fix) if one.fix else ())]
-    return write_account(judge, pulls.history, change, one.fix, "\n\n".join(filter(None, notes)))
+    inquiry = Inquiry(judge, pulls.history, one.fix, "\n\n".join(filter(None, notes)))
+    if one.change:
+        return if_answered(partial(inquiry.check, one.change), one.fix or one.change.head), None
+    return if_answered(partial(inquiry.find, ranked), one.fix or "") or (None, None)
 
 
-def _traced(pulls: PullRequests, one: Located) -> tuple[Change, str, bool]:
-    """The change that holds the culprit, how it was found, and whether that is uncertain."""
-    history, fix = pulls.history, one.fix or ""
+def _suspects(history: History, one: Located) -> list[Culprit]:
+    fix = one.fix or ""
     if history.commit(fix).parents and not vetting.changes_behaviour(history, fix):
         raise UnusableError("The fix changes only docs, tests, CI or comments.")
     history.index()
-    if not (candidates := trace(history, fix, count=1)):
+    if not (ranked := trace(history, fix, count=CANDIDATES)):
         raise UnusableError("No culprit was found. Give the bug commit in the entry.")
-    best = candidates[0]
-    how = "named by the fix" if best.stated else f"traced ({best.confidence:.0%})"
-    change, note = pulls.change_for(best.commit, fix)
-    return change, ", ".join(filter(None, [f"culprit {how}", note])), not best.is_sure
+    return ranked
+
+
+def _traced(pulls: PullRequests, one: Located, culprit: Culprit) -> tuple[Change, str]:
+    """The change that holds the culprit, and how it was found."""
+    change, note = pulls.change_for(culprit.commit, one.fix)
+    return change, ", ".join(filter(None, [f"culprit {culprit.how_found}", note]))

@@ -1,8 +1,10 @@
 """From an entry of someone's bug list to its commits, and to the case that it may already be."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field
 
 from review_backtest.cases.checks import find_commit, order_problem
 from review_backtest.cases.importing.bug_list import Listed
@@ -13,14 +15,14 @@ from review_backtest.cases.mining.units import PullRequests
 from review_backtest.cases.tracing.ranking import trace
 from review_backtest.git.pull_requests import resolve_change, resolve_fix, typed_number
 from review_backtest.git.repository import History
+from review_backtest.llm.model import Model
+from review_backtest.llm.port import ModelError, NotAskedError, Prompt
+from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.identity import CaseId, Change, same_commit
 from review_backtest.project.casefile import Case
 from review_backtest.support.errors import GitError
 from review_backtest.support.markdown import one_line
 from review_backtest.support.words import overlap, terms
-
-if TYPE_CHECKING:
-    from review_backtest.llm.model import Model
 
 _MAX_CITED = 12
 _SUSPECTS = 3
@@ -47,7 +49,7 @@ class Located:
         return not self.own_title and not self.entry.description
 
 
-def locate(pulls: PullRequests, entry: Listed, judge: "Model | None") -> Located:
+def locate(pulls: PullRequests, entry: Listed, judge: Model | None) -> Located:
     """Raises UnusableError or GitError, with the remedy."""
     history, note = pulls.history, ""
     bug, fix, is_guess = _roles(history, entry, judge)
@@ -96,7 +98,7 @@ def _why_no_fix(entry: Listed, bug: str | None) -> str:
 
 
 def _roles(
-    history: History, entry: Listed, judge: "Model | None"
+    history: History, entry: Listed, judge: Model | None
 ) -> tuple[str | None, str | None, bool]:
     """The bug and the fix, and whether they are a guess.
 
@@ -104,11 +106,8 @@ def _roles(
     """
     found = (find_commit(history, typed) for typed in entry.cited[-_MAX_CITED:])
     cited = list(dict.fromkeys(filter(None, found)))
-    if judge and cited:
-        from review_backtest.cases.importing.roles import ask_roles
-
-        if roles := ask_roles(judge, history, entry.text, cited):
-            return roles[0] or entry.bug, roles[1] or entry.fix, False
+    if judge and cited and (roles := ask_roles(judge, history, entry.text, cited)):
+        return roles[0] or entry.bug, roles[1] or entry.fix, False
     if len(cited) < 2 or (entry.fix and typed_number(history, entry.fix) is not None):
         return entry.bug, entry.fix, False
     newest = (x for x in cited if all(x == y or history.is_ancestor(y, x) for y in cited))
@@ -179,3 +178,45 @@ def _holds(history: History, case: Case, change: Change) -> bool:
         return False
     is_within = change.head == head or history.is_ancestor(change.head, head)
     return is_within and change.head != base and not history.is_ancestor(change.head, base)
+
+
+log = logging.getLogger(__name__)
+
+
+_MAX_ENTRY = 4000
+
+
+_INSTRUCTIONS = f"""\
+An entry in a team's list of bugs names some commits. Say which of the numbered commits brought
+the bug in, and which one fixed it. A commit that only gives background, such as the one that first
+got the behaviour right, is neither. Answer 0 where the entry does not say.
+{ONLY_DATA}"""
+
+
+class Roles(BaseModel):
+    bug_commit: int = Field(description="The number of the commit that brought the bug in, or 0")
+    fix_commit: int = Field(description="The number of the commit that fixed it, or 0")
+
+
+def ask_roles(
+    judge: Model, history: History, text: str, commits: Sequence[str]
+) -> tuple[str | None, str | None] | None:
+    """The bug commit and the fix, in one paid call. None, with a warning, if it fails."""
+
+    def check(roles: Roles) -> None:
+        if not all(0 <= x <= len(commits) for x in (roles.bug_commit, roles.fix_commit)):
+            raise ModelError("it chose a commit that is not listed")
+
+    listed = "\n".join(
+        f"{number}. {sha[:12]} {one_line(history.commit(sha).subject, 200)}"
+        for number, sha in enumerate(commits, 1)
+    )
+    prompt = Prompt(_INSTRUCTIONS, material(entry=text[:_MAX_ENTRY], commits=listed))
+    try:
+        roles = judge.ask(prompt, Roles, check)
+    except ModelError as error:
+        if not isinstance(error, NotAskedError):
+            log.warning("The judge did not read '%s': %s", one_line(text, 60), error)
+        return None
+    choices = [None, *commits]
+    return choices[roles.bug_commit], choices[roles.fix_commit]

@@ -1,62 +1,99 @@
-"""The judge's account of a case: what went wrong, and whether it is a fair test of a reviewer."""
+"""The judge's account of a bug: its culprit, what went wrong, and whether it is a fair test."""
 
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar, get_args
 
 from pydantic import BaseModel, Field
 
 from review_backtest.cases.mining.describing import MAX_DESCRIPTION, MAX_TITLE
+from review_backtest.cases.tracing.history_files import LAYOUT, history_files
+from review_backtest.cases.tracing.ranking import Culprit
+from review_backtest.git.blame import changes_to
+from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.excerpt import excerpt
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import fixed_lines
+from review_backtest.git.fixed import fixed_lines, source_files
+from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import History
-from review_backtest.llm.port import ModelError, Prompt
+from review_backtest.llm.backends import can_read_a_tree
+from review_backtest.llm.model import Model
+from review_backtest.llm.port import ModelError, NotAskedError, Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.model.identity import Change
+from review_backtest.model.identity import Change, same_commit
+from review_backtest.model.records import Severity
+from review_backtest.project.casefile import Case
+from review_backtest.scoring.match.defects import KINDS, UNCLASSIFIED
+from review_backtest.support.errors import GitError
 from review_backtest.support.markdown import one_line
-
-if TYPE_CHECKING:
-    from review_backtest.llm.model import Model
 
 log = logging.getLogger(__name__)
 
-MAX_MESSAGE = 3000
-MAX_NOTES = 6000
-INSTRUCTIONS = f"""\
-A team tests its code reviewer by replaying old changes that are known to have brought in a bug.
-You are given one such change, and usually the later fix. The change may have been picked by a
-program, and a message may blame the wrong commit, so go by the diffs. Write the case's account,
-and say whether it is a fair test.
+T = TypeVar("T")
 
-The account is what a reviewer's findings will be compared with. Describe the bug as it stood
-before the fix, and not the remedy. If there are notes on a bug, describe that one. Otherwise, if
-the fix mends several, describe the main one. Name the functions and values involved, but no
-person, commit or ticket. State only what the material shows. Write in the language of the notes,
-or else of the fix.
+NO_BUG = "the judge sees no bug"
+NO_CULPRIT = "the judge finds the culprit wrong"
+UNFORESEEABLE = "the judge finds the bug unforeseeable"
+REFUSALS = (NO_BUG, NO_CULPRIT, UNFORESEEABLE)
+NO_ANSWER = "the judge has not answered"
+BY_THE_JUDGE = "described by the judge"
 
-- is_bug: the product behaved wrongly. A new feature, a change of mind, a clean-up, a dependency
-  bump, and a fix to the build, tests, docs or type hints are no bugs. Nor is a revert, if nothing
-  shows what went wrong.
-- culprit_is_right: before the change the behaviour was right or absent, and after it, wrong. Read
-  the lines that it removed. It is not the culprit if it only moved, renamed or rewrote code that
-  had the same fault, if it was an incomplete fix of an older bug, or if a later change made its
-  code wrong.
-- foreseeable: a careful reviewer who knows the language, and reads the change with the repository
-  as it then was, could have pointed out this fault. It is not so if that takes hindsight: a later
-  requirement or release, an undocumented quirk of another program or platform, or a measurement.
+# In characters. Together they keep a question near 4,000 tokens.
+_NOTES_ROOM = 3000
+_FIX_MESSAGE_ROOM = 1000
+_FIX_ROOM = 3600
+_MESSAGE_ROOM = 300
+_LONE_CHANGE_ROOM = 7000
+_CANDIDATE_ROOMS = (2800, 1400, 900, 600, 400, 300, 300, 300)
+CANDIDATES = len(_CANDIDATE_ROOMS)
+
+_INSTRUCTIONS = f"""\
+A team tests its code reviewer by replaying old changes that brought in a bug. You are given the
+fix, if there is one, and one or more earlier candidates. A program picked them, and a message may
+blame the wrong commit, so go by the diffs, which are excerpts. Answer:
+
+- culprit: the hash of the change before which the behaviour was right or absent, and after which
+  it was wrong. Read the lines that it removed. It is not the culprit if it only moved, renamed or
+  rewrote code that had the same fault, if it was an incomplete fix of an older bug, or if a later
+  change made its code wrong. Where the fix adds a missing step, it is the change that first made
+  the step necessary. Leave it empty if you cannot see the culprit.
+- is_bug: the product behaved wrongly. A new feature, a change of mind or of taste, a clean-up, and
+  a fix to the build, a dependency, tests, docs or type hints are no bugs. Nor is a revert, if
+  nothing shows what went wrong.
+- foreseeable: a careful reviewer who read the culprit, with the repository as it then was, could
+  have pointed out this fault. Not so if that takes hindsight: a later requirement or release, an
+  undocumented quirk of another program or platform, a measurement, or a look at the screen.
+- title, symptom and cause: what a reviewer's findings will be compared with. Describe the bug as
+  the culprit left it, and not the remedy. If there are notes on a bug, describe that one, and
+  otherwise the fix's main one. Name the functions and values involved, but no person, commit or
+  ticket. State only what the material shows, in the language of the notes, or else of the fix.
+- severity: critical for lost data, a security hole or an outage. Important if a feature fails or
+  gives wrong results, so that the change should not have been merged. Minor if a reviewer could
+  rightly let it pass, as with looks, wording, logs, or a rare case that does little harm.
 
 Where the material does not let you tell, answer false.
 {ONLY_DATA}"""
+_SEARCH = f"""
+
+The candidates are often wrong, so search the history before you answer. {LAYOUT}
+First work out from the fix exactly what was wrong. Search the commits for the faulty lines, and
+for distinctive names in and around them, to see where each was added or removed. For the commit
+that you suspect, check that the fault was not there before it. If it was, go further back. You may
+name any commit in log.txt."""
 
 
 class Account(BaseModel):
+    reason: str = Field(description="One or two sentences of evidence for the next three answers")
+    culprit: str
+    is_bug: bool
+    foreseeable: bool
+    title: str = Field(description="The fault, in at most 12 words")
     symptom: str = Field(description="One sentence: what goes wrong, and with what input or state")
     cause: str = Field(description="One or two sentences: which code is at fault, and why")
-    title: str = Field(description="The fault, in at most 12 words")
-    reason: str = Field(description="One or two sentences of evidence for the three answers below")
-    is_bug: bool
-    culprit_is_right: bool
-    foreseeable: bool
+    severity: str = Field(json_schema_extra={"enum": list(get_args(Severity))})
+    pattern_type: str = Field(json_schema_extra={"enum": [*KINDS, UNCLASSIFIED]})
 
     @property
     def heading(self) -> str:
@@ -68,47 +105,158 @@ class Account(BaseModel):
         return " ".join(x if x[-1] in ".!?。…" else f"{x}." for x in parts if x)
 
     @property
+    def refusal(self) -> str | None:
+        """The first of REFUSALS that holds. None for a fair test."""
+        holds = (not self.is_bug, not self.culprit, not self.foreseeable)
+        return next((x for x, does in zip(REFUSALS, holds, strict=True) if does), None)
+
+    @property
     def draft_reasons(self) -> tuple[str, ...]:
-        """Empty for a fair test. Else the first objection, with the judge's evidence."""
-        objections = {
-            "the judge sees no bug": not self.is_bug,
-            "the judge finds the culprit wrong": not self.culprit_is_right,
-            "the judge finds the bug unforeseeable": not self.foreseeable,
-        }
+        """The refusal, if any, with the judge's evidence."""
         why = one_line(self.reason, 300).rstrip(".")
-        return tuple(f"{x}: {why}" if why else x for x, holds in objections.items() if holds)[:1]
+        return (f"{self.refusal}: {why}" if why else self.refusal,) if self.refusal else ()
+
+    def rating(self, case: Case) -> Case:
+        """`case` with the judge's severity and pattern type, where it has none of its own."""
+        severity = next((x for x in get_args(Severity) if x == self.severity.lower()), None)
+        case = replace(case, severity=case.severity or severity)
+        if case.pattern_type == UNCLASSIFIED and self.pattern_type in KINDS:
+            return replace(case, pattern_type=self.pattern_type)
+        return case
 
 
-def write_account(
-    judge: "Model", history: History, change: Change, fix: str | None, notes: str = ""
-) -> Account | None:
-    """One paid call. `notes` is what people wrote of the bug. None, with a warning, if it fails."""
+class Inquiry:
+    """Asking the judge about one bug. With no usable answer, its methods raise ModelError."""
+
+    def __init__(
+        self,
+        judge: Model,
+        history: History,
+        fix: str | None,
+        notes: str = "",
+        message: str | None = None,
+    ) -> None:
+        """`notes` is what people wrote of the bug. `message` is shown in place of the fix's own."""
+        self._judge, self._history, self._fix = judge, history, fix
+        self._mended: list[FileDiff] = []
+        self._sections = {"notes_on_the_bug": notes[:_NOTES_ROOM]} if notes.strip() else {}
+        if fix:
+            diff = history.diff(fix)
+            self._mended = source_files(diff)
+            message = history.commit(fix).message if message is None else message
+            if message:
+                self._sections["fix_message"] = message[:_FIX_MESSAGE_ROOM]
+            shown = [*self._mended, *(file for file in diff if role(file.path) == "test")]
+            self._sections["fix_diff"] = excerpt(
+                list({id(file): file for file in shown}.values()),
+                [(file.path, None) for file in self._mended],
+                about=message,
+                room=_FIX_ROOM,
+            )
+        hunks = (hunk for file in self._mended for hunk in file.hunks)
+        self._about = "\n".join(line[1:] for hunk in hunks for line in hunk.lines)[:_FIX_ROOM]
+        self._about += notes[:_NOTES_ROOM]
+
+    def check(self, change: Change) -> Account:
+        """The account of the bug in this change, for one paid call."""
+        shown = f"{change.head[:12]} {change.title}\n{one_line(change.body, _MESSAGE_ROOM)}"
+        shown += f"\n{self._near_the_fix(change, _LONE_CHANGE_ROOM)}"
+        prompt = Prompt(_INSTRUCTIONS, material(**self._sections, candidate=shown))
+        account = self._judge.ask(prompt, Account, _refuse_if_empty)
+        if any(same_commit(_typed(account), x) for x in commits_of(self._history, change)):
+            return account
+        return account.model_copy(update={"culprit": ""})
+
+    def find(self, ranked: Sequence[Culprit]) -> tuple[Account, Culprit | None]:
+        """The account, and the judge's culprit. It takes two calls only if a sure one is wrong."""
+        if ranked and ranked[0].is_sure:
+            account = self.check(self._history.change(ranked[0].commit))
+            if account.culprit or not account.is_bug:
+                return account, _picked(ranked[0], account) if account.culprit else None
+        account = self._search(ranked[:CANDIDATES])
+        if not (sha := self._named(account, ranked)):
+            return account.model_copy(update={"culprit": ""}), None
+        unlisted = Culprit(sha, 0, (), self._history.commit(sha).subject)
+        return account, _picked(next((x for x in ranked if x.commit == sha), unlisted), account)
+
+    def _search(self, ranked: Sequence[Culprit]) -> Account:
+        def check(account: Account) -> None:
+            _refuse_if_empty(account)
+            self._named(account, ranked)
+
+        prompt = Prompt(_INSTRUCTIONS, material(**self._sections, **self._candidates(ranked)))
+        if not (self._fix and can_read_a_tree(self._judge.config)):
+            return self._judge.ask(prompt, Account, check)
+        files = partial(history_files, self._history, self._fix, ranked)
+        return self._judge.ask(
+            replace(prompt, instructions=_INSTRUCTIONS + _SEARCH), Account, check, files
+        )
+
+    def _named(self, account: Account, ranked: Sequence[Culprit]) -> str | None:
+        """A listed commit or, from a judge that could search, any ancestor of the fix."""
+        if not (typed := _typed(account)):
+            return None
+        try:
+            sha = self._history.resolve(typed)
+        except GitError:
+            raise ModelError(f"it named {one_line(typed, 64)}, which is no commit") from None
+        if sha == self._fix or not self._history.is_ancestor(sha, self._fix or sha):
+            raise ModelError(f"it named {sha[:12]}, which does not come before the fix")
+        if not can_read_a_tree(self._judge.config) and all(x.commit != sha for x in ranked):
+            raise ModelError(f"it named {sha[:12]}, which it was not shown")
+        return sha
+
+    def _candidates(self, ranked: Sequence[Culprit]) -> dict[str, str]:
+        """Of all but the likeliest, only the files that tie it to the fix are read."""
+        history, others = self._history, ranked[1:]
+        paths = {path for x in others for path in x.paths} | {x.path for x in self._mended}
+        diffs = changes_to(history, [x.commit for x in others], paths, context=2) if others else {}
+        sections = {}
+        for at, (candidate, room) in enumerate(zip(ranked, _CANDIDATE_ROOMS, strict=False)):
+            if at:
+                shown = excerpt(diffs[candidate.commit], about=self._about, room=room)
+            else:
+                shown = self._near_the_fix(history.change(candidate.commit), room)
+            evidence = f"({candidate.reasons[0]}; {candidate.reasons[-1]})"
+            heading = f"{candidate.commit[:12]} {one_line(candidate.subject, 120)}"
+            sections[f"candidate_{at + 1}"] = f"{heading}\n{evidence}\n{shown}"
+        return sections
+
+    def _near_the_fix(self, change: Change, room: int) -> str:
+        """Of a large change, the lines that the fix went on to change, and those around them."""
+        fixed = fixed_lines(self._history, change, self._fix) if self._fix else {}
+        places: list[tuple[str, int | None]] = [
+            (path, line) for path in fixed if role(path) == "source" for line in fixed[path]
+        ]
+        places += [(path, None) for path in fixed if role(path) == "source"]
+        return excerpt(source_files(self._history.diff(change)), places, self._about, room)
+
+
+def if_answered(question: Callable[[], T], about: str) -> T | None:
+    """The answer, or None with a warning. `about` is a commit."""
     try:
-        return judge.ask(_prompt(history, change, fix, notes), Account, _check)
+        return question()
     except ModelError as error:
-        log.warning("The judge wrote no account of %s: %s", (fix or change.head)[:12], error)
+        warn_of(error, about)
         return None
 
 
-def _check(account: Account) -> None:
-    if not account.draft_reasons and not (account.heading and account.description):
+def warn_of(error: ModelError, about: str) -> None:
+    """The ledger itself says why a question was not asked."""
+    if not isinstance(error, NotAskedError):
+        log.warning("The judge wrote no account of %s: %s", about[:12], error)
+
+
+def _typed(account: Account) -> str:
+    typed = account.culprit.strip(" `").lower()
+    return "" if typed in ("none", "null") else typed
+
+
+def _picked(culprit: Culprit, account: Account) -> Culprit:
+    said = f"the judge picked it: {one_line(account.reason, 300)}"
+    return replace(culprit, reasons=(said, *culprit.reasons))
+
+
+def _refuse_if_empty(account: Account) -> None:
+    if not account.refusal and not (account.heading and account.description):
         raise ModelError("its account is empty")
-
-
-def _prompt(history: History, change: Change, fix: str | None, notes: str) -> Prompt:
-    sections = {"notes_on_the_bug": notes[:MAX_NOTES]} if notes.strip() else {}
-    diff = history.diff(change)
-    places: list[tuple[str, int | None]] = [
-        (x.path, None) for x in diff if role(x.path) == "source"
-    ]
-    if fix:
-        mended = history.diff(fix)
-        sections["fix_message"] = history.commit(fix).message[:MAX_MESSAGE]
-        sections["fix_diff"] = excerpt(
-            mended, [(x.path, None) for x in mended if role(x.path) == "source"]
-        )
-        fixed = fixed_lines(history, change, fix)
-        places += [(path, x) for path in fixed if role(path) == "source" for x in fixed[path]]
-    sections["change_message"] = f"{change.title}\n\n{change.body}"[:MAX_MESSAGE]
-    sections["change_diff"] = excerpt(diff, places)
-    return Prompt(INSTRUCTIONS, material(**sections))

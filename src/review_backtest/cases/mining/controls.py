@@ -13,11 +13,13 @@ from review_backtest.cases.mining.units import PullRequests
 from review_backtest.cases.tracing.evidence import DAY
 from review_backtest.cases.tracing.ranking import trace
 from review_backtest.cases.tracing.stated import references
+from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.commits import all_commits, commits_after
 from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.model.identity import Change
 from review_backtest.project.casefile import Case
+from review_backtest.support.errors import MissingObjectError
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ def find_controls(
     ordered = [x for x in commits if x.time <= settled]
     ordered += reversed([x for x in commits if x.time > settled])
     plain = _plain_changes(pulls, ordered, everything, _taken(history, known), whole)
-    found = list(islice(_unblamed(history, islice(plain, count * TRIES_PER_CONTROL)), count))
+    found = list(islice(_unblamed(pulls, islice(plain, count * TRIES_PER_CONTROL)), count))
     if young := sum(history.commit(change.head).time > settled for change in found):
         log.warning(
             "%d clean case(s) have under %d days of later history, so a bug may yet show.",
@@ -98,7 +100,19 @@ def _is_a_fix(commit: Commit) -> bool:
     return bool(fix_strength(commit)) or calls_itself_a_fix(commit)
 
 
-def _unblamed(history: History, changes: Iterator[Change]) -> Iterator[Change]:
+def _reviewable_files(pulls: PullRequests, change: Change) -> list[FileDiff]:
+    try:
+        if pulls.unfit_for_review(change) or not vetting.changes_behaviour(pulls.history, change):
+            return []
+        return vetting.product_files(pulls.history, change)
+    except MissingObjectError as error:
+        log.warning("Skipped %s as a control: %s", change.head[:12], error.cause)
+        return []
+
+
+def _unblamed(pulls: PullRequests, changes: Iterator[Change]) -> Iterator[Change]:
+    history = pulls.history
+
     @cache
     def suspects(fix: str) -> set[str]:
         ranked = enumerate(trace(history, fix))
@@ -111,16 +125,17 @@ def _unblamed(history: History, changes: Iterator[Change]) -> Iterator[Change]:
         later = commits_after(history, change.head, paths)
         fixes = [x.sha for x in reversed(later) if fix_strength(x)]
         own = set(commits_of(history, change))
-        return len(fixes) <= MAX_LATER_FIXES and not any(own & suspects(x) for x in fixes)
+        try:
+            return len(fixes) <= MAX_LATER_FIXES and not any(own & suspects(x) for x in fixes)
+        except MissingObjectError as error:
+            log.warning("Skipped %s as a control: %s", change.head[:12], error.cause)
+            return False
 
     # A series of changes to one file would be the same control several times over.
     second_best = []
     covered: set[str] = set()
     for change in changes:
-        if vetting.unfit_for_review(history, change):
-            continue
-        files = vetting.product_files(history, change)
-        if not files or not vetting.changes_behaviour(history, change):
+        if not (files := _reviewable_files(pulls, change)):
             continue
         paths = [file.path for file in files]
         if sum(file.size for file in files) < MIN_LINES or covered.intersection(paths):

@@ -1,57 +1,25 @@
-"""What was wrong, in a fix's own words, and whether those words are enough for a case."""
+"""What was wrong, in a fix's own words."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from review_backtest.cases.mining.prose import MAX_TEXT, headline, sentences_of, telling_terms
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.roles import role
+from review_backtest.git.messages import without_trailers
 from review_backtest.git.pull_requests import pull_request_of, stated_words
 from review_backtest.git.repository import Commit, History
 from review_backtest.support.markdown import one_line
-from review_backtest.support.words import is_cjk
+from review_backtest.support.words import terms
 
 MAX_TITLE = 100
 MAX_DESCRIPTION = 600
 MAX_NOTE_LINES = 12  # more is a release, not one entry
 MAX_FIX_COMMITS = 4  # a longer pull request is about more than the one fix
-MIN_TERMS = 3
-NO_REASON = "the revert gives no reason"
-REPEATS = "the description only repeats the culprit's subject"
-NO_FAULT = "the description names no fault"
+TELLING_TERMS = 5  # a text with fewer says too little to stand for the rest
 
 _SCOPE = re.compile(r'^(?:(?:\[[^\]]{1,40}\]:?|[^\s:"]{1,40}(?<!,)(?: \w{1,20})?:) +){1,3}')
 _REVERT = re.compile(r"(?:\w+, |part\w+ )?(?:revert|back out)", re.I)
-REMEDY = re.compile(
-    r"(?:also,? )?(?:fix|add|use|avoid|make|remove|update|handle|allow|ensure|restore|revert"
-    r"|improve|support|prevent|correct|change|move|keep|show|set|check|don't|do not)(?:e?[sd])?\b",
-    re.I,
-)
-# What a program does when it goes wrong.
-FAULT = re.compile(
-    r"\b(?:crash|panic|segfault|(?:mem)?leak|overflow|underflow|deadlock|corrupt|incorrect|wrong"
-    r"|erroneous|mistake|accidental|inadvertent|unintend|unexpected|spurious|uninitiali[sz]ed"
-    r"|infinite|duplicat|truncat|overwr[io]t|clobber|mutat|bypass|refus|swallow|improper|fail"
-    r"|inconsisten|mismatch|garbl|dereferenc|vulnerab)\w*"
-    r"|\b(?:hangs?|hanging|hung|stuck|races?|racy|stale|lost|los(?:es|ing)|missing|missed|broke"
-    r"|breaks|breaking|ignored|ignoring|ignores|dropped|dropping|skipped|skipping|rejected"
-    r"|rejecting|raising|throwing|threw|twice|forever|forgot|off.by.one|use.after.free"
-    r"|double.\w+|out.of.(?:bounds|range)|false.(?:positive|negative)s?|too \w+|by zero|CVE-\d+"
-    r"|(?<!to )not (?!\w*using)\w+ing)\b|(?-i:\b[A-Z]\w{1,40}(?:Error|Exception)\b)",
-    re.I,
-)
-# These tell how things were only in a sentence that is no order, such as "Use x instead of y".
-_CONTRAST = re.compile(
-    r"\b(?:instead of|rather than|no longer|never|cannot|unable|even (?:if|when|though)|errors?"
-    r"|(?:was|were) (?:\w+ )?\w+(?:ed|ing|[ewo]n|t)|had|would|did|previously|used to"
-    r"|caus(?:e[sd]|ing)|le(?:d|ads?) to|result\w* in|(?:is|are|was|were|does|could|will) not"
-    r"|\w+n't|should have|returned|raised|made|left|gave|got)\b",
-    re.I,
-)
-_BEHAVIOUR = re.compile(r"(?i)\b(?:when|if|so|but|because|only|still|always|(?:is|are) \w+ed)\b")
-_OF_THE_REMEDY = re.compile(r"(?i)^(?:this|we|i|let's)\b|\bnow\b")
-_FIX_OF_A_CASE = re.compile(r"fix\w* (?=.*\b(?:when|if|after|while|where|not|errors?)\b)", re.I)
 
 
 def title(commit: Commit) -> str:
@@ -60,22 +28,17 @@ def title(commit: Commit) -> str:
 
 
 def describe(fix: Commit, diff: Sequence[FileDiff], reports: Sequence[str] = ()) -> str:
-    """The fix's message. Where that names no fault, its change log entry or one of `reports`."""
+    """The fix's message. Where that says little, its change log entry or one of `reports`."""
     own = stated_words(fix)[1] if len(fix.parents) > 1 else fix.message.partition("\n")[2]
     # The entry that a revert brings back to the change log is about something else.
     note = "" if is_revert(fix.subject) else _release_note(diff)
     bodies = [sentences_of(text) for text in (own, note, *reports)]
-    telling = [x for x in bodies if len(telling_terms(" ".join(x))) >= 5]
-    faults = (x for x in (*telling, *bodies) if any(map(_tells_a_fault, x)))
-    body = next(faults, None) or next(iter(telling), None) or bodies[1] or bodies[0]
+    telling = (x for x in bodies if len(telling_terms(" ".join(x))) >= TELLING_TERMS)
+    body = next(telling, None) or bodies[1] or bodies[0]
     heading = telling_terms(title(fix))
     sentences = [f"{title(fix)}."] if heading else []
     if heading and body and len(telling_terms(body[0]) - heading) < 2:
         del body[0]  # it repeats the subject
-    # A long message often starts with background, which would crowd the fault out.
-    first = next((at for at, x in enumerate(body) if _tells_a_fault(x)), 0)
-    if len(" ".join([*sentences, *body[: first + 1]])) > MAX_DESCRIPTION:
-        del body[:first]
     for sentence in body:
         if len(" ".join([*sentences, sentence])) > MAX_DESCRIPTION and len(sentences) > 1:
             break
@@ -95,29 +58,13 @@ def describe_fix(history: History, sha: str, reports: Sequence[str] = ()) -> str
     return describe(fix, diff, reports) or title(fix) or fix.subject
 
 
-def weakness(description: str, culprit_title: str, *, own_words: bool = False) -> str | None:
-    """Why findings could not be matched with this description, if that is so.
-
-    A commit's message tells the remedy, so it must show that it names a fault too. A person's
-    `own_words` for the bug are taken to do so.
-    """
-    text = _SCOPE.sub("", one_line(description[:MAX_TEXT]))
-    said, culprits = telling_terms(text), telling_terms(culprit_title[:MAX_TEXT])
-    if is_revert(description):
-        text = reason_of_revert(description)
-        return None if _names_a_fault(text) and telling_terms(text) - culprits else NO_REASON
-    if said and said <= culprits and (own_words or not _names_a_fault(text)):
-        return REPEATS
-    if own_words or is_cjk(text):
-        return NO_FAULT if len(said) < MIN_TERMS - 1 else None
-    return None if _names_a_fault(text) or _body_tells_behaviour(text) else NO_FAULT
-
-
-def reason_of_revert(description: str) -> str:
-    """Its first sentence is about the change that it takes back, and is left out."""
-    text = _SCOPE.sub("", one_line(description[:MAX_TEXT]))
-    text = re.sub(r'"[^"]*"|“[^“”]*”', "", text)
-    return re.split(r"\. | because | since | as it | which | due to |$", text, maxsplit=1)[1]
+def is_copied_from(history: History, fix: str, text: str, reports: Sequence[str] = ()) -> bool:
+    """Whether a description has only the fix's words, so that nobody wrote it for the bug."""
+    commit = history.commit(fix)
+    if not text.startswith((title(commit) or commit.subject).rstrip("…")):
+        return False
+    own = (commit.message, describe_fix(history, fix), *reports, "an earlier commit, a report")
+    return terms(re.sub(r"\S*…$", "", text)) <= terms("\n".join(own))
 
 
 def is_revert(text: str) -> bool:
@@ -125,39 +72,12 @@ def is_revert(text: str) -> bool:
     return bool(_REVERT.match(start) or _REVERT.match(_SCOPE.sub("", start)))
 
 
-def reads_as_a_commit(description: str, fix: Commit | None) -> bool:
-    """Whether a case's description is a commit's message, and not a person's own words."""
-    text = one_line(description[:MAX_DESCRIPTION])
-    copied = fix is not None and bool(title(fix)) and text.startswith(title(fix).rstrip("…"))
-    return copied or any(REMEDY.match(x) for x in (text, _SCOPE.sub("", text).lstrip("(")))
-
-
-def _names_a_fault(text: str) -> bool:
-    sentences = re.split(r"(?<=[.!?]) ", text)
-    return any(map(_tells_a_fault, sentences)) and len(telling_terms(text)) >= MIN_TERMS
-
-
-def _body_tells_behaviour(text: str) -> bool:
-    """Below a fix's subject, a plain statement of what the code does is of the fault."""
-    return any(
-        _BEHAVIOUR.search(sentence) and len(telling_terms(sentence)) > MIN_TERMS
-        for sentence in re.split(r"(?<=[.!?]) ", text)[1:]
-        if not REMEDY.match(sentence) and not _OF_THE_REMEDY.search(sentence)
-    )
-
-
-def _tells_a_fault(sentence: str) -> bool:
-    if FAULT.search(sentence) or _FIX_OF_A_CASE.match(sentence):
-        return True
-    return not REMEDY.match(sentence) and bool(_CONTRAST.search(sentence))
-
-
-def is_change_log(path: str) -> bool:
+def _is_change_log(path: str) -> bool:
     return role(path) == "docs" and bool(re.search(r"(?i)change|news|release", path))
 
 
 def _release_note(diff: Sequence[FileDiff]) -> str:
-    notes = [file for file in diff if is_change_log(file.path)]
+    notes = [file for file in diff if _is_change_log(file.path)]
     lines = [line.strip() for file in notes for line in file.added]
     if len(lines) > MAX_NOTE_LINES:
         return ""
@@ -167,3 +87,118 @@ def _release_note(diff: Sequence[FileDiff]) -> str:
     text = re.sub(r"[:{](?:issue|pr)[:}]`[^`]*`|`#\d+(?: <[^>]*>)?`_+", "#0", text)
     text = re.sub(r"(?<=\.)(?:[\s,]*\(?#0\)?)+", "", text).replace("#0", "a report")
     return re.sub(r"(?::\w+)+:(?=`)|\{\w+\}(?=`)", "", text).replace("``", "`")
+
+
+MAX_TEXT = 5000  # characters that are read of a message
+
+
+MAX_SENTENCE = 1000
+
+
+MIN_TERMS_BESIDE_A_LINK = 4  # with fewer, a sentence only points elsewhere
+
+
+_VAGUE = terms(
+    "fix bugfix hotfix bug issue problem error regression small minor few various thing stuff "
+    "properly correctly broken cause introduce change commit patch version wrong case work"
+)
+
+
+# A pull request's headings and boxes.
+_TEMPLATE = re.compile(r"^(?:#+ |[-*] \[[ x]\]|\*\*[\w :]{1,40}\*\*:?$|[A-Z]+ [A-Z]+:).*", re.M)
+
+
+_CREDIT = re.compile(
+    r"\b(?:thanks|thank you|kudos|credits? to|courtesy of)\b|\w@[\w-]+\.\w"
+    r"|(?<![\w`])@[\w-]+(?![\w(`-]|\.\w)"
+    r"|\b(?:reported|found|spotted|noticed|pointed out|suggested|discovered|detected|caught|patch"
+    r"|contributed|reviewed) (?:\w+ ){0,3}by\b"
+    r"|(?-i:[A-Z]\w+ [A-Z]\w+) (?:reported|found|noticed|pointed)"
+    r"|\b(?:tests?|test ?case|patch|report|idea|fix) (?:from|by) (?-i:[A-Z][a-z]+ [A-Z][a-z]+)",
+    re.I,
+)
+
+
+_ABOUT_TESTS = re.compile(
+    r"(?:also,? )?(?:add|extend|adjust|update|verifi|reproduc)\w* (?:\w+ ){0,3}(?:sub)?test"
+    r"|added .{0,40} to test|tests? (?:\w+ ){0,2}(?:added|updated|verif)",
+    re.I,
+)
+
+
+_HASH = r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,64}\b(?: \(\".*?\)(?=[\s.,]|$))?"
+
+
+_TICKET = r"(?<![\w&])(?:[\w/-]{1,60})?#\d+|\bgh-\d+"
+
+
+_FORGE = r"https?://(?:www\.)?git(?:hub|lab)\.com/\S*[\w/]"
+
+
+_REFERENCE = re.compile(f"{_TICKET}|{_FORGE}|{_HASH}", re.I)
+
+
+_POINTER = (
+    r"(?:\b(?:(?:this )?(?:fix(?:e[sd])?|clos(?:e[sd]?|ing)|refs?|see"
+    r"|reverts?|introduced|caused|and|for|in|by|from|since|after|of|to):?"
+    rf"|issue|commit|pr|follow.?up) +){{0,4}}(?:{_REFERENCE.pattern})"
+)
+
+
+_ASIDE = re.compile(
+    rf"\s*[(\[](?:{_POINTER}|[\s,]|and|skip ci|ci skip)++[)\]](?<!\w\(\))(?<!\w\[\])"
+    rf"|[,;.]? +(?:this )?(?=fix|clos|ref|see|resolv)\w+:? (?:{_POINTER}|[\s,]|and)++(?=\.?$)"
+    r"|(?<!\bin)(?<!\bby)(?<!\bof)(?<!\bat)(?<!\bfrom)(?<!\bto) https?://\S+$",
+    re.I,
+)
+
+
+def headline(subject: str) -> str:
+    text = _ASIDE.sub("", " ".join(_sentences(subject[:MAX_SENTENCE])))
+    text = re.sub(rf"(?i)(?<=\brevert )(?:{_REFERENCE.pattern})", "an earlier change", text)
+    text = one_line(re.sub(_POINTER, "", text, flags=re.I)).replace(" ,", ",").strip(" .,:;-")
+    return re.sub(r"(^|: )\(([^()]*)\)$", r"\1\2", text)
+
+
+def telling_terms(text: str) -> set[str]:
+    """The terms that could tell one bug from another."""
+    return terms(text) - _VAGUE
+
+
+def sentences_of(text: str) -> list[str]:
+    """The sentences of a text, without trailers, credits, links and quoted output."""
+    text = re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text[:MAX_TEXT].replace("\r", ""))
+    text = re.sub(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", "", text)
+    text = re.sub(r"\n\s*\n", "\n\n", text)
+    text = without_trailers(_TEMPLATE.sub("", text))
+    paragraphs = re.split(r"(?m)^[ \t]*[-*] +|\n{2,}", text)
+    prose = (x for x in paragraphs if not re.match(r"\n*(?: {4}|\t|>|Traceback)", x))
+    sentences = (_without_links(x) for paragraph in prose for x in _sentences(paragraph))
+    sentences = (x for x in sentences if not _ABOUT_TESTS.match(x))
+    # What a colon led up to was left out, so a few words before one say nothing.
+    whole = (x for x in sentences if len(terms(x)) > (4 if x.endswith(":") else 1))
+    return [x if x[-1] in ".!?。" else f"{x.rstrip(':')}." for x in whole]
+
+
+def _sentences(text: str) -> list[str]:
+    text = re.sub(r"\s*\([^()]*\)", lambda x: "" if _CREDIT.search(x[0]) else x[0], one_line(text))
+    kept = []
+    for sentence in re.split(r"(?<=[.!?])(?<!\b\w\.)\s+", text):
+        if not (credit := _CREDIT.search(sentence)):
+            kept.append(sentence)
+        elif len((start := sentence[: credit.start()].rpartition(" ")[0]).split()) > 2:
+            kept.append(re.sub(r"(?:[\s,;-]+(?:as|and|was|by|from|to)?)++$", "", start))
+    return kept
+
+
+def _without_links(sentence: str) -> str:
+    """A link inside a sentence is put in words, as cutting it out would break the sentence."""
+    sentence = _ASIDE.sub("", sentence[:MAX_SENTENCE]).strip(" ,;-")
+    if not _REFERENCE.search(sentence):
+        return sentence
+    if len(telling_terms(_REFERENCE.sub("", sentence))) < MIN_TERMS_BESIDE_A_LINK:
+        return ""
+    sentence = re.sub(
+        rf"(?i)(?:\bcommit )?{_HASH}", "an earlier commit", re.sub(_FORGE, "a report", sentence)
+    )
+    return sentence.replace("an earlier", "An earlier", sentence.startswith("an earlier"))

@@ -1,9 +1,10 @@
-"""What a commit's message says about it: whether it fixes a bug, and of what kind."""
+"""Whether a commit fixes a bug, by the words of its message. It stands in for a missing judge."""
 
 import re
 from collections.abc import Sequence
 
 from review_backtest.cases.mining.describing import is_revert, title
+from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.cases.tracing.stated import MENTIONED, references
 from review_backtest.git.messages import names_symptom, says_fix, says_guard
 from review_backtest.git.repository import Commit
@@ -11,22 +12,17 @@ from review_backtest.support.words import terms
 
 NO_FIX, MAYBE_FIX, PLAIN_FIX = range(3)
 MAX_SUBJECT = 300  # characters that are read of it
+UNJUDGED = "no judge has checked it"
+UNCERTAIN = "the culprit is uncertain"
 
 # What was only "introduced" or is "reverted" may just be unwanted now.
 _NO_FAULT = re.compile(r"introduced|revert", re.I)
-_BUILD = re.compile(
-    r"^(?:build|cmake|configure|autotools)\b|\bbuild(?:s|ing (?:for|with|on))\b"
-    r"|\bfix\w* (?:[\w-]+ ){0,2}build\b"
-    r"|\b(?:compil(?:e|ation)|build) (?:error|fail|issue|break)|\bMSRV\b"
-    r"|^\w+\(deps[\w-]*\)|^deps\b|\b(?:bump|(?:update|upgrade|pin) \S+ to v?\d)",
-    re.I,
-)
 _REPORT = re.compile(
     r"\b(?:fix(?:e[sd])?|resolves):? +(?:#\d|gh-\d|http)|^(?:reported-by|bug):", re.I | re.M
 )
 _CHORE = re.compile(
     r"^\W*(?:docs?|tests?|testing|ci|gha|chore|style|refactor|release|examples?)\b[^:\]]{0,30}[:\]]"
-    r"|^(?:merge|bump|fixup!|squash!|wip)\b|(?<!\w)(?-i:-W[a-z][a-z-]+)"
+    r"|^(?:merge|bump|(?:\w+\()?(?:build|deps)|fixup!|squash!|wip)\b|(?<!\w)(?-i:-W[a-z][a-z-]+)"
     r"|\b(?:typos?|spelling|grammar|wording|docs|docstrings?|documentation|readme|changelog"
     r"|(?:py|es)?lint\w*|flake8|flakes|pep ?8|mypy|pyright|ruff|pre-commit"
     r"|clang-tidy|tidy\w*|cosmetic|nits?"
@@ -36,18 +32,6 @@ _CHORE = re.compile(
     r"|\bfix\w* (?:\w+ )?(?:tests?|ci|comments?|formatting|style|warnings?|coverage|types)\W*$",
     re.I,
 )
-_HINDSIGHT = re.compile(
-    r"\b(?:(?:in)?compat\w* with|(?:new|old)(?:er)? versions? of|nightly|upstream|flak[ey]\w*"
-    r"|work.?around|perf(?:ormance)? regression"
-    r"|(?:on|with|in|under|for|since) (?!rfc|http|tls|line|test)"
-    r"[a-z.]{2,20} ?[<>=]{0,2} ?v?\d+\.\d)",
-    re.I,
-)
-_OF_THE_BUILD = re.compile(
-    r"(?i)\b(?:(?:br[eo]\w+|fail\w*) (?:\S+ ){0,3}builds?|builds? (?:\w+ )?(?:br[eo]|fail)\w*"
-    r"|cmake|autotools|(?:to|not) compile|compil\w+ (?:error|warning|fail)\w*)\b"
-)
-_PLATFORM = re.compile(r"(?i)\b(?:windows|win32|mingw|mac ?os|darwin|\w*bsd|linux|safari|pypy)\b")
 _FEATURE = re.compile(
     r"(?:[\w./-]+: )?(?:feat|add|allow|support|implement|introduce|deprecate|refactor|improve"
     r"|rename|simplify|rewrite|rework)",
@@ -85,22 +69,25 @@ def calls_itself_a_fix(commit: Commit) -> bool:
     return says_fix(commit.subject) or bool(_REPORT.search(commit.message))
 
 
-def mends_the_build(commit: Commit) -> bool:
-    """A compiler finds such a fault, or it lies in a dependency: no test of a reviewer."""
-    return bool(_BUILD.search(commit.subject[:MAX_SUBJECT]))
+def is_plainly_a_fix(commit: Commit) -> bool:
+    if len(commit.parents) > 1:
+        return says_fix(commit.message)
+    if strength := fix_strength(commit):
+        return strength == PLAIN_FIX
+    blames = any(reference.firmness > MENTIONED for reference in references(commit.message))
+    return blames and calls_itself_a_fix(commit)
 
 
-def needs_hindsight(description: str) -> bool:
-    """Whether the fault seems to come from a release of something else, or from a measurement."""
-    return bool(_HINDSIGHT.search(description))
+def doubts_without_a_judge(
+    fix: Commit, traced: Culprit | None, *, is_described: bool = False
+) -> tuple[str, ...]:
+    """Why a case is a draft. It has no `traced` culprit if a person named the change.
 
-
-def tells_of_the_build(description: str) -> bool:
-    return bool(_OF_THE_BUILD.search(description))
-
-
-def names_a_platform(description: str) -> bool:
-    return bool(_PLATFORM.search(description))
+    With only the fix's words to describe it, it takes a named culprit to be active.
+    """
+    is_named = traced is None or traced.stated
+    doubts = () if is_described or (is_named and is_plainly_a_fix(fix)) else (UNJUDGED,)
+    return doubts if traced is None or traced.is_sure else (*doubts, UNCERTAIN)
 
 
 def plain_perspectives(fix: Commit, known: Sequence[str]) -> tuple[str, ...]:

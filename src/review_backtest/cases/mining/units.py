@@ -5,13 +5,15 @@ from dataclasses import replace
 from functools import cache
 
 from review_backtest.cases.checks import find_commit
-from review_backtest.cases.mining import vetting
+from review_backtest.cases.mining.vetting import only_moves
 from review_backtest.git import pull_requests as from_clone
-from review_backtest.git.forge import MAX_ISSUES, Forge, Merged
+from review_backtest.git.forge import MAX_ISSUES, Forge, Merged, open_forge
 from review_backtest.git.pull_requests import NotInCloneError, PullRequest
 from review_backtest.git.repository import History
+from review_backtest.git.size import is_too_large
 from review_backtest.model.identity import Change
 from review_backtest.project.casefile import Case
+from review_backtest.project.folders import Project
 from review_backtest.support.errors import GitError
 
 MAX_KEPT = 6000  # characters of a pull request's description that are kept with a case
@@ -21,10 +23,25 @@ _CLOSES = re.compile(r"(?i)\b(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?):? #(\d{1,
 class PullRequests:
     """The clone is asked first. The forge, if there is one, adds rebased ones and the text."""
 
-    def __init__(self, history: History, forge: Forge | None = None) -> None:
-        self.history, self.forge = history, forge
+    def __init__(self, history: History, diff_bytes: int, forge: Forge | None = None) -> None:
+        """`diff_bytes` is the most that a reviewer can be given."""
+        self.history, self.forge, self._diff_bytes = history, forge, diff_bytes
         self._merged = cache(forge.merged) if forge else lambda _: None
         self._merged_with = cache(forge.merged_with) if forge else lambda _: None
+
+    @classmethod
+    def open(cls, project: Project, history: History, *, use_forge: bool) -> "PullRequests":
+        forge = open_forge(history.clone) if use_forge else None
+        return cls(history, project.config.limits.diff_bytes, forge)
+
+    def is_too_large(self, change: Change | str) -> bool:
+        return is_too_large(self.history, change, self._diff_bytes)
+
+    def unfit_for_review(self, change: Change | str) -> str | None:
+        """Why no reviewer could be expected to find a bug in this change, if that is so."""
+        if self.is_too_large(change):
+            return "is too large to give to a reviewer"
+        return "only moved or reformatted code" if only_moves(self.history, change) else None
 
     def of(self, sha: str) -> PullRequest | None:
         """The one that landed this commit."""
@@ -54,7 +71,7 @@ class PullRequests:
         head = whole.change.head
         if fix and head != culprit and (fix == head or not self.history.is_ancestor(head, fix)):
             return alone, f"one commit of pull request #{whole.number}, which the fix overlaps"
-        if whole.change.id != alone.id and vetting.too_large(self.history, whole.change):
+        if whole.change.id != alone.id and self.is_too_large(whole.change):
             return alone, f"one commit of pull request #{whole.number}, which is too large"
         return whole.change, ""
 
@@ -73,7 +90,11 @@ class PullRequests:
     def on_change(self, case: Case, change: Change) -> Case:
         """`case` on this change, with those of the forge's words that date from the merge."""
         case = replace(
-            case, bug_commit=change.head, base_commit=change.base, pull_request=change.pull_request
+            case,
+            bug_commit=change.head,
+            base_commit=change.base,
+            pull_request=change.pull_request,
+            repository=self.history.name,
         )
         if not change.pull_request or not (merged := self._merged(change.pull_request)):
             return case

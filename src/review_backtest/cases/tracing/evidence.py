@@ -7,12 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from review_backtest.cases.tracing.reversal import stood_before, undone_hunks
+from rapidfuzz import fuzz
+
 from review_backtest.cases.tracing.suspects import Suspect, find_suspects
 from review_backtest.git.blame import changed_paths, changes_to
+from review_backtest.git.code.carried import MIN_MOVED_LENGTH
 from review_backtest.git.code.diffs import FileDiff, Hunk
+from review_backtest.git.code.edits import edit_of
 from review_backtest.git.code.roles import role
-from review_backtest.git.code.tokens import NAME, is_code
+from review_backtest.git.code.tokens import NAME, essence, is_code
 from review_backtest.git.commits import commits_named
 from review_backtest.git.repository import Commit, History
 from review_backtest.support.words import terms
@@ -37,12 +40,13 @@ class Evidence:
     reasons: list[str]
     least_confidence: float
     inherited: bool  # it edited or moved the lines, and the fix does not take that back
+    paths: tuple[str, ...]  # the files that tie it to the fix, under their names of that time
 
 
 def gather(history: History, fix: Commit) -> list[Evidence]:
     """The evidence on each suspect. The fix's message plays no part in it."""
     diff = history.diff(fix.sha, 0) if fix.parents else []
-    files = _telling_files(diff)
+    files = telling_files(diff)
     tests = [file.old_path for file in diff if file.old_path and role(file.path) == "test"]
     suspects = find_suspects(history, fix.parents[0], files, tests) if files else {}
     if not suspects:
@@ -51,7 +55,7 @@ def gather(history: History, fix: Commit) -> list[Evidence]:
     return [scene.evidence(commit) for commit in scene.commits]
 
 
-def _telling_files(files: Sequence[FileDiff]) -> list[FileDiff]:
+def telling_files(files: Sequence[FileDiff]) -> list[FileDiff]:
     """The source files, since a fix's tests and notes say little about where the bug came from."""
     old = [file for file in files if file.old_path and not file.unread]
     written = [file for file in old if role(file.path) != "generated"] or old
@@ -166,9 +170,8 @@ class _Scene:
         ]
         if telling := [name for name in names if terms(name) and not keyword.iskeyword(name)]:
             said.append(f"shares names with the fix: {', '.join(telling[:3])}")
-        return Evidence(
-            commit, signals, [*said, f"came {days:,.0f} day(s) earlier"], least, edited or moved
-        )
+        said.append(f"came {days:,.0f} day(s) earlier")
+        return Evidence(commit, signals, said, least, edited or moved, tuple(sorted(suspect.paths)))
 
     def _least_confidence(self, hunks: Sequence[Hunk], signals: Mapping[str, float]) -> float:
         if any(hunk.removed for hunk in hunks):
@@ -176,3 +179,52 @@ class _Scene:
         put_back = signals["restored"] >= 0.5 and not any(x.changed for x in self.suspects.values())
         authors = sum(bool(x.changed or x.nearby or x.function) for x in self.suspects.values())
         return UNDONE if (hunks or put_back) and authors <= FEW_AUTHORS else 0
+
+
+ALIKE = 80  # percent
+
+
+MAX_COMPARED = 50_000  # characters
+
+
+def undone_hunks(fix: Sequence[FileDiff], earlier: Sequence[FileDiff]) -> list[Hunk]:
+    """The earlier hunks about the fix's lines, if they brought all that the fix takes away.
+
+    It is also enough that half of the fix's edits reverse theirs.
+    """
+    old = set(NAME.findall("\n".join(line for file in fix for line in file.removed)))
+    hunks = [
+        hunk
+        for file in earlier
+        for hunk in file.hunks
+        if any(_mostly_in(line, old) for line in hunk.added)
+    ]
+    brings, takes = _edits(hunk for file in fix for hunk in file.hunks)
+    brought, took = _edits(hunks)
+    reversals = len(takes & brought) + len(brings & took)
+    undone = (takes and takes <= brought) or 2 * reversals >= len(takes) + len(brings)
+    return hunks if undone else []
+
+
+def stood_before(fix: Sequence[FileDiff], earlier: Sequence[FileDiff]) -> bool:
+    """Whether most lines that the fix changes look like lines that an earlier commit removed."""
+    removed = "".join(essence(line) for file in earlier for line in file.removed)[:MAX_COMPARED]
+    changed = [essence(line) for file in fix for line in file.removed if is_code(line)]
+    telling = [line[:200] for line in changed if len(line) >= MIN_MOVED_LENGTH][:20]
+    old = [x for x in telling if len(x) <= len(removed) and fuzz.partial_ratio(x, removed) >= ALIKE]
+    return 2 * len(old) > len(telling)
+
+
+def _mostly_in(line: str, names: set[str]) -> bool:
+    """A line keeps most of its names through a later reformat or rename."""
+    own = set(NAME.findall(line))
+    return 2 * len(own & names) > len(own)
+
+
+def _edits(hunks: Iterable[Hunk]) -> tuple[set[str], set[str]]:
+    """The tokens that some hunk brings, and those that some hunk takes away."""
+    edits = [edit_of(hunk) for hunk in hunks]
+    return (
+        {token for edit in edits for token in edit.brought() if essence(token)},
+        {token for edit in edits for token in edit.taken() if essence(token)},
+    )

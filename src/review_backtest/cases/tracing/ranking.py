@@ -9,8 +9,7 @@ from review_backtest.cases.tracing.stated import MENTIONED, Statement, statement
 from review_backtest.git.repository import History
 
 # A conditional logit, fitted by `benchmarks/cases/trace.py --fit`. NONE stands for "none of these",
-# so
-# that the best of a poor lot does not look certain.
+# so that the best of a poor lot does not look certain.
 NONE = "none"
 WEIGHTS = {
     "any_changed": 1.41,
@@ -35,7 +34,7 @@ WEIGHTS = {
 # The message is not part of that fit. These two are set by judgement.
 STATED = 0.98
 MENTION_ODDS = 12  # a mention that does not blame multiplies a commit's odds by this
-SURE = 0.9  # below this, a traced case is a draft
+SURE = 0.9  # below this, the judge looks for the culprit itself
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,13 @@ class Culprit:
     subject: str
     stated: bool = False  # the fix's message blames it
     inherited: bool = False  # it only edited the lines, so the fault may be older
+    paths: tuple[str, ...] = ()  # the files that tie it to the fix
+
+    @property
+    def how_found(self) -> str:
+        if self.stated or not self.confidence:
+            return "named by the fix" if self.stated else "found by the judge"
+        return f"traced ({self.confidence:.0%})"
 
     @property
     def is_sure(self) -> bool:
@@ -87,6 +93,7 @@ def _ranked(
     none = odds.pop(NONE)
     reasons = {x.commit.sha: tuple(x.reasons) for x in evidence}
     subjects = {x.commit.sha: x.commit.subject for x in evidence}
+    paths = {x.commit.sha: x.paths for x in evidence}
     # Of a pull request, the commit that the diff points to; failing that, its merge.
     named = {
         max(x.commits, key=lambda sha: odds.get(sha, 0)): x
@@ -107,6 +114,7 @@ def _ranked(
             stated=sha in named and named[sha].firmness > MENTIONED,
             inherited=sha not in named
             and any(x.inherited for x in evidence if x.commit.sha == sha),
+            paths=paths.get(sha, ()),
         )
         for sha in sorted(odds, key=lambda sha: -odds[sha])
     ]

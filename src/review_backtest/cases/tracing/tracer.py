@@ -1,18 +1,29 @@
 """Tracing fixes, in a project or in a plain clone."""
 
+import logging
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from review_backtest.cases.mining.account import CANDIDATES, Inquiry
 from review_backtest.cases.mining.describing import describe_fix
 from review_backtest.cases.tracing.ranking import Culprit, trace
 from review_backtest.git.pull_requests import resolve_fix
+from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History, find_clone
+from review_backtest.llm.model import Model
+from review_backtest.llm.port import ModelError, NotAskedError
 from review_backtest.project.folders import Project
-from review_backtest.scoring.judge_choice import needed_judge
+from review_backtest.support.errors import GitError
 from review_backtest.support.files import cache_folder
+from review_backtest.support.markdown import one_line
+
+log = logging.getLogger(__name__)
+
+SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -20,35 +31,71 @@ class Traced:
     fix: str
     subject: str
     description: str
-    candidates: Sequence[Culprit]
+    candidates: Sequence[Culprit]  # the judge's pick first; the confidences stay the offline ones
+    repository: str | None
 
 
 def trace_fixes(
-    project: Project, typed: Sequence[str], *, ignore_message: bool, use_judge: bool
+    histories: Sequence[History], typed: Sequence[str], judge: Model | None, *, ignore_message: bool
 ) -> list[Traced]:
-    history = open_history(project)
-    fixes = [resolve_fix(history, revision) for revision in typed]
-    judge = needed_judge(project) if use_judge else None
-    history.index()
+    def offline(history: History, fix: str) -> Traced:
+        ranked = trace(history, fix, ignore_message=ignore_message, count=CANDIDATES)
+        subject = history.commit(fix).subject
+        return Traced(fix, subject, describe_fix(history, fix), ranked, history.name)
+
+    homes = [history_holding(histories, revision) for revision in typed]
+    fixes = list(map(resolve_fix, homes, typed))
+    for history in set(homes):
+        history.index()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        ranked = list(pool.map(lambda x: trace(history, x, ignore_message=ignore_message), fixes))
-    results = []
-    for fix, candidates in zip(fixes, ranked, strict=True):
-        commit, description = history.commit(fix), ""
-        if judge:
-            from review_backtest.cases.mining.advice import advise
-
-            advice = advise(judge, history, fix, candidates, ignore_message=ignore_message)
-            candidates, description = list(advice.candidates), advice.description
-        description = description or describe_fix(history, fix)
-        results.append(Traced(fix, commit.subject, description, candidates))
-    return results
+        results = list(pool.map(offline, homes, fixes))
+    if judge:
+        message = "" if ignore_message else None
+        results = judge.ledger.map(
+            lambda pair: _judged(judge, pair[0], pair[1], message), zip(homes, results, strict=True)
+        )
+    return [replace(result, candidates=result.candidates[:SHOWN]) for result in results]
 
 
-def open_history(project: Project) -> History:
-    """The history. Where there is no `backtest/` yet, only looking must not create one."""
-    if project.folder.is_dir():
-        return History.of(project)
-    clone = find_clone(project)
+def _judged(judge: Model, history: History, traced: Traced, message: str | None) -> Traced:
+    """The offline answer stands if the message settles it, or the judge fails."""
+    ranked = list(traced.candidates)
+    if not ranked or ranked[0].stated:
+        return traced
+    try:
+        account, pick = Inquiry(judge, history, traced.fix, message=message).find(ranked)
+    except ModelError as error:
+        if not isinstance(error, NotAskedError):
+            stands = "The judge gave no answer on %s, so the offline one stands: %s"
+            log.warning(stands, traced.fix[:12], error)
+        return traced
+    if not pick:
+        said = f"the judge picked none of these: {one_line(account.reason, 300)}"
+        pick = replace(ranked[0], reasons=(said, *ranked[0].reasons))
+    candidates = [pick, *(x for x in ranked if x.commit != pick.commit)]
+    return replace(
+        traced, candidates=candidates, description=account.description or traced.description
+    )
+
+
+def open_histories(project: Project, named: str | None = None) -> list[History]:
+    """Those that `--repository` selects. Where there is no `backtest/`, none is created."""
+    if project.folder.is_dir() or named:
+        return Repositories(project).chosen(named)
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
-    return History(clone, cache_folder(home / "review-backtest"), project.branch)
+    return [History(find_clone(project), cache_folder(home / "review-backtest"), project.branch)]
+
+
+def history_holding(histories: Sequence[History], typed: str) -> History:
+    """The one repository in which a typed commit, range or pull request means something."""
+    if len(histories) == 1:
+        return histories[0]
+    found: dict[History, str] = {}
+    for history in histories:
+        with suppress(GitError):
+            end = typed if "://" in typed else typed.rpartition("..")[2]
+            found[history] = resolve_fix(history, end)
+    if len(set(found.values())) == 1:  # a fork has the same commit
+        return next(iter(found))
+    where = "more than one" if found else "none"
+    raise GitError(f"{typed} is in {where} of the repositories. Name its own with --repository.")

@@ -35,6 +35,7 @@ CHANGES = {
     "recall drops 20 points": lambda reviewer, _: reviewer.dropped(20),
     "one reliable case is lost": lose_one,
     "recall drops 10 points": lambda reviewer, _: reviewer.dropped(10),
+    "half the other defects": lambda reviewer, _: replace(reviewer, sharpness=0.5),
     "twice the input tokens": lambda reviewer, _: replace(reviewer, tokens=2),
     "twice as slow": lambda reviewer, _: replace(reviewer, slowness=2),
     "twice the other findings": lambda reviewer, _: replace(reviewer, chatter=2),

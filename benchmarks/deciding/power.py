@@ -8,13 +8,15 @@ and not the error of estimating those from a small suite.
 
 import argparse
 import random
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
+from statistics import fmean
 
-from benchmarks.deciding.simulated import MIXES
-from review_backtest.deciding.compare import ALPHA
-from review_backtest.deciding.power import HitRates, smallest_drop
-from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, sign_flip
+from benchmarks.deciding.simulated import MIXES, Reviewer
+from review_backtest.deciding.compare import compare, tally
+from review_backtest.deciding.power import DefectCounts, HitRates, cases_for_margin, smallest_drop
+from review_backtest.deciding.significance import ALPHA, RECALL_ALPHA, hits_fell, sign_flip
 
 SHAPES = ((20, 3), (40, 1), (40, 3), (100, 2))  # cases and trials
 
@@ -30,6 +32,43 @@ def found(rng: random.Random, mix: str, test: str, drop: float, cases: int, tria
         return hits_fell([((old, trials), (new, trials)) for old, new in hits]) <= RECALL_ALPHA
     changes = [Fraction(new - old, trials) for old, new in hits]
     return sum(changes) < 0 and sign_flip(changes) < ALPHA
+
+
+def promises_kept(rng: random.Random, mix: str, trials: int, repeats: int) -> str:
+    """For a drop, and for a margin, of 15 points: the cases named, and how often they suffice."""
+    many = Reviewer.draw(rng, 1500, mix=mix).run(rng, 3).cases
+    rates = HitRates.of([tally(case) for case in many])
+    counts = DefectCounts.of([[trial.defects_found for trial in case.trials] for case in many])
+    share = 0.15 / rates.recall
+
+    def compared(cases: int, lost: float):
+        base = Reviewer.draw(rng, cases, mix=mix)
+        kept = (
+            replace(x, rate=0, defect_rates=()) if rng.random() < lost else x for x in base.cases
+        )
+        return compare(base.run(rng, trials), replace(base, cases=tuple(kept)).run(rng, trials), 15)
+
+    promises = {
+        "drop in defects": (
+            counts.cases_for_drop(share, trials),
+            share,
+            lambda x: x.defects_found.verdict == "WORSE",
+        ),
+        "margin of recall": (
+            cases_for_margin(rates.disagreement, 0.15, trials),
+            0,
+            lambda x: x.margin.answer == "yes",
+        ),
+        "margin of defects": (
+            counts.cases_for_margin(share, trials),
+            0,
+            lambda x: x.margin.defects_found.answer == "yes",
+        ),
+    }
+    return ", ".join(
+        f"{name}: {cases} cases {fmean(is_kept(compared(cases, lost)) for _ in range(repeats)):.0%}"
+        for name, (cases, lost, is_kept) in promises.items()
+    )
 
 
 def main() -> None:
@@ -48,6 +87,9 @@ def main() -> None:
             else:
                 cells.append("none")
         print(f"{mix:<8}{test:<8}", *(cell.rjust(14) for cell in cells), flush=True)
+    for mix, trials in product(("usual", "steady", "erratic"), (1, 2)):
+        rng = random.Random(f"{args.seed} {mix} {trials}")
+        print(f"{mix:<8}x {trials}  {promises_kept(rng, mix, trials, args.repeats)}", flush=True)
 
 
 if __name__ == "__main__":

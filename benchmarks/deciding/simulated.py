@@ -5,7 +5,14 @@ import random
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.model.records import (
+    CaseResult,
+    JudgeUse,
+    ReviewerInfo,
+    Run,
+    ScoredFinding,
+    Trial,
+)
 from review_backtest.runs.metrics import summarise
 from review_backtest.support.usage import Usage
 
@@ -30,6 +37,7 @@ class Case:
     effort: float  # what its size does not explain
     chatter: float  # other findings in an average review
     validity: float
+    defect_rates: tuple[float, ...]  # how often each of its other defects is found
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Reviewer:
     tokens: float = 1
     slowness: float = 1
     chatter: float = 1
+    sharpness: float = 1  # it scales how often the other defects are found
 
     @classmethod
     def draw(cls, rng: random.Random, bugs: int, clean: int = 0, mix: str = "usual") -> "Reviewer":
@@ -50,6 +59,10 @@ class Reviewer:
                 effort=rng.lognormvariate(0, 0.3),
                 chatter=rng.gammavariate(3, 1),
                 validity=rng.betavariate(1, 2),
+                defect_rates=tuple(
+                    rng.betavariate(*MIXES[mix])
+                    for _ in range(_poisson(rng, rng.expovariate(1 / 1.3)))
+                ),
             )
             for number in range(1, bugs + clean + 1)
         )
@@ -90,6 +103,7 @@ class Reviewer:
             suite_version="1",
             history_tip="0" * 40,
             trials=trials,
+            judge=JudgeUse(name="simulated"),
             summary=summarise(cases),
             cases=cases,
         )
@@ -98,6 +112,7 @@ class Reviewer:
         hit = rng.random() < case.rate
         count = _poisson(rng, case.chatter * self.chatter * rng.gammavariate(5, 0.2))
         findings = [OTHERS[rng.random() < case.validity] for _ in range(count)]
+        defects = sum(rng.random() < rate * self.sharpness for rate in case.defect_rates)
         work = case.effort * rng.lognormvariate(0, 0.35) * (3 if rng.random() < 0.03 else 1)
         read = round((20_000 + 60 * case.lines) * work * self.tokens)
         written = round((1500 + 250 * count) * math.sqrt(work) * rng.lognormvariate(0, 0.25))
@@ -106,6 +121,7 @@ class Reviewer:
             number=number,
             outcome=(("missed", "detected"), ("quiet", "false_alarm"))[case.clean][hit],
             findings=[KNOWN_BUG] * (hit and not case.clean) + findings,
+            defects_found=None if case.clean else hit + defects,
             review=f"{rng.getrandbits(64):x}",
             usage=Usage(
                 input_tokens=read,

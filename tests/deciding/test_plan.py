@@ -6,7 +6,15 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.deciding.power import found
-from review_backtest.deciding.power import POWER, HitRates, cases_needed, power, smallest_drop
+from review_backtest.deciding.power import (
+    POWER,
+    DefectCounts,
+    HitRates,
+    cases_for_margin,
+    cases_needed,
+    power,
+    smallest_drop,
+)
 from skilled import SkilledSite
 
 USUAL = HitRates(recall=0.625, flakiness=0.444)  # of the simulation's usual mix
@@ -35,6 +43,23 @@ def test_the_cases_needed_are_the_fewest_that_do():
     assert power(USUAL, "gate", 10, cases - 1, 3) < POWER <= power(USUAL, "gate", 10, cases, 3)
     assert cases_needed(USUAL, "gate", 70, 3) is None
     assert smallest_drop(USUAL, "compare", 5, 3) is None  # its test needs six cases that moved
+
+
+def test_a_margin_takes_more_cases_of_a_flakier_reviewer():
+    assert cases_for_margin(0, 0.1, 1) == 28  # as `--margin` needs of two runs that agree
+    assert cases_for_margin(0.2, 0.1, 1) > cases_for_margin(0.2, 0.1, 3) > 28
+
+
+def test_plan_sizes_a_margin_and_defects_found(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=2)
+    shop.teach("ledger")
+    shop.cli("run")
+    plan = shop.json("plan", "--margin", 10)
+    assert plan["defects_found"] is plan["margin_needs"][0]["defects_found"] is None
+    assert plan["margin_needs"][0]["recall"]["cases"] > 28
+    assert "within 10 points" in shop.cli("plan", "--margin", 10).stdout
+    few, many = DefectCounts.of([[0, 1], [1, 1]]), DefectCounts.of([[4, 5], [5, 5]])
+    assert many.cases_for_drop(0.2, 1) < few.cases_for_drop(0.2, 1)
 
 
 def test_plan_takes_the_suites_own_rates_and_prices_and_reviews_nothing(tmp_path):

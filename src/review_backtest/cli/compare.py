@@ -19,7 +19,7 @@ from review_backtest.deciding.compare import CaseChange, MeasureChange, compare
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.measures import show
 from review_backtest.llm.ledger import Ledger
-from review_backtest.reports.decisions import caught, recall_change, why_no_verdict
+from review_backtest.reports.decisions import caught, defects_change, recall_change, why_no_verdict
 from review_backtest.reports.publish import publish_comparison
 from review_backtest.runs.rescoring import Rescorer
 from review_backtest.runs.saved import find_run
@@ -89,6 +89,8 @@ def command(
         print_table(("For one review", "Base", "New", "Change"), rows)
         say()
     say(f"Recall   {recall_change(comparison)}")
+    if comparison.defects_found:
+        say(f"Defects  {defects_change(comparison)}")
     if comparison.margin:
         say(f"Margin   {margin_sentence(comparison.margin)}")
     say(f"Page     {shown(page)}")

@@ -1,9 +1,11 @@
 """`backtest plan`."""
 
+from collections.abc import Iterable, Sequence
+
 import click
 
 from review_backtest.cli.common import current_project, json_option, print_json, print_table, say
-from review_backtest.cli.compare import a_number
+from review_backtest.cli.compare import a_number, margin_option
 from review_backtest.deciding.plan import Reach, Size, SuitePlan, is_nearly_as_good, plan_suite
 from review_backtest.project.templating import dollars, percent, plural
 
@@ -18,8 +20,9 @@ from review_backtest.project.templating import dollars, percent, plural
     help="The drop in recall that you want to be able to find.  [default: 10]",
 )
 @click.option("--reviewer", metavar="NAME", help="The reviewer; by default the newest run's.")
+@margin_option
 @json_option
-def command(drop: float, reviewer: str | None, as_json: bool) -> None:
+def command(drop: float, margin: float | None, reviewer: str | None, as_json: bool) -> None:
     """Say what drop in recall the suite can find, and what a smaller one would take.
 
     It takes the hit rates and prices of the saved runs, and makes no review.
@@ -28,7 +31,7 @@ def command(drop: float, reviewer: str | None, as_json: bool) -> None:
     Example:
       backtest run --trials 2 && backtest plan --drop 15
     """
-    plan = plan_suite(current_project(), reviewer, drop)
+    plan = plan_suite(current_project(), reviewer, drop, margin)
     if as_json:
         print_json(plan)
         return
@@ -50,10 +53,17 @@ def command(drop: float, reviewer: str | None, as_json: bool) -> None:
         ),
     )
     say(f"\nWhat a drop of {drop:g} points takes:\n")
-    print_table(
-        ("Trials", "By gate", "By compare"),
-        ((need.trials, _size(need.gate), _size(need.compare)) for need in plan.needs),
+    _show_sizes(
+        plan,
+        ("By gate", "By compare"),
+        ((x.trials, x.gate, x.compare, x.defects_found) for x in plan.needs),
     )
+    if margin:
+        say(f"\nWhat it takes to show that an equal reviewer is within {margin:g} points:\n")
+        _show_sizes(
+            plan, ("By recall",), ((x.trials, x.recall, x.defects_found) for x in plan.margin_needs)
+        )
+        say("\nOne that is as good on the whole, but catches other bugs, needs more.")
     say(
         "\nReviews and costs are for both sides, with nothing stored. `gate` is asked for a drop\n"
         "that is spread over these cases; it also blocks on one reliable case that is lost.\n"
@@ -64,6 +74,17 @@ def command(drop: float, reviewer: str | None, as_json: bool) -> None:
     say(f"  Twice the cases:  {_reach(plan.more_cases)}")
     say(f"  Twice the trials: {_reach(plan.more_trials)}")
     say("Only a new case can show a bug that the suite lacks.")
+
+
+def _show_sizes(
+    plan: SuitePlan, names: Sequence[str], rows: Iterable[tuple[int, *tuple[Size | None, ...]]]
+) -> None:
+    """Each row is a number of trials and its sizes. The last of them is for defects found."""
+    columns = [*names, *["By defects found"] * bool(plan.defects_found)]
+    print_table(
+        ("Trials", *columns),
+        ((trials, *map(_size, sizes[: len(columns)])) for trials, *sizes in rows),
+    )
 
 
 def _advice(command: str, with_cases: int | None, with_trials: int | None) -> str:
@@ -83,6 +104,8 @@ def _show_basis(plan: SuitePlan) -> None:
         f"{', provisional,' * plan.provisional} in {plural(plan.measured_trials, 'trial')} of "
         f"{plural(plan.measured_cases, 'bug case')}."
     )
+    if plan.defects_found:
+        say(f"A review finds {plan.defects_found:.2f} defects that were later fixed.")
     differ = f"differ {percent(plan.disagreement)} of the time"
     if plan.disagreement_is_assumed:
         say(f"Two trials of a case are assumed to {differ}. `backtest run --trials 2` measures it.")

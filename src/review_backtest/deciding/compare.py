@@ -6,9 +6,21 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from review_backtest.deciding.defects import (
+    DefectsChange,
+    counts_by_change,
+    defects_change,
+    defects_within,
+)
 from review_backtest.deciding.margin import MARGIN_ALPHA, Margin, within_margin
 from review_backtest.deciding.measures import MEASURES, Unit
-from review_backtest.deciding.significance import Tally, paired_interval, sign_flip
+from review_backtest.deciding.significance import (
+    Conclusion,
+    Tally,
+    conclude,
+    paired_interval,
+    sign_flip,
+)
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, Interval, Outcome, Run
 from review_backtest.runs.comparability import scoring_differences
@@ -18,9 +30,7 @@ from review_backtest.runs.metrics import recall_of
 Transition = Literal[
     "regression", "fixed", "stable", "pre-existing", "new", "removed", "flaky", "unevaluated"
 ]
-Conclusion = Literal["BETTER", "WORSE", "NO_CLEAR_CHANGE", "NOTHING_COMPARED"]
 Pair = tuple[CaseResult, CaseResult]  # one case in the base run and in the new
-ALPHA = 0.05
 FEWEST_MOVED = 6  # with fewer, `sign_flip` cannot come below ALPHA
 
 # By hit rate before and after. Anything between green (1) and red (0) is flaky.
@@ -70,6 +80,7 @@ class Comparison(BaseModel):
     interval: Interval | None
     p_value: float
     provisional: bool = False  # a side's recall rests on the offline scorer alone
+    defects_found: DefectsChange | None = None  # None without a judge
     margin: Margin | None = None
     measures: list[MeasureChange]
     cases: list[CaseChange]
@@ -113,6 +124,9 @@ def margin_of(pairs: Sequence[Pair], points: float, alpha: float = MARGIN_ALPHA)
 
     margin = within_margin(_differences(pairs), points, alpha)
     margin.cost_saving, margin.time_saving = saving("cost"), saving("latency")
+    if recall := MEASURES["recall"].of([old for old, _ in pairs]):
+        share = min(1.0, points / 100 / recall)
+        margin.defects_found = defects_within(counts_by_change(pairs), share, alpha)
     return margin
 
 
@@ -129,11 +143,8 @@ def compare(base: Run, new: Run, margin: float | None = None) -> Comparison:
     differences = _differences(pairs)
     change = float(sum(differences) / len(differences)) if differences else None
     p_value = sign_flip(differences)
-    verdict: Conclusion = "NO_CLEAR_CHANGE" if differences else "NOTHING_COMPARED"
-    if change and p_value < ALPHA:
-        verdict = "BETTER" if change > 0 else "WORSE"
     return Comparison(
-        verdict=verdict,
+        verdict="NOTHING_COMPARED" if change is None else conclude(change, p_value),
         base=_side(base),
         new=_side(new),
         paired_cases=len(differences),
@@ -143,6 +154,7 @@ def compare(base: Run, new: Run, margin: float | None = None) -> Comparison:
         interval=paired_interval(differences) if differences else None,
         p_value=p_value,
         provisional=is_provisional(pairs),
+        defects_found=defects_change(counts_by_change(pairs)),
         margin=None if margin is None else margin_of(pairs, margin),
         measures=[_measured(name, olds, news) for name in MEASURES if name != "recall"],
         cases=case_changes(base, new),

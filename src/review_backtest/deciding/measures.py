@@ -82,6 +82,13 @@ MEASURES = {
         per_case=True,
         applies_to=lambda case: case.counts_in_recall,
     ),
+    "defects_found": Measure(
+        "count",
+        lambda trial: _known(trial.defects_found),
+        higher_is_better=True,
+        applies_to=lambda case: case.kind == "bug",
+        band_share=0.1,
+    ),
     "validation_rate": Measure("share", _validated, higher_is_better=True, band_amount=0.1),
     "findings_per_review": Measure(
         "count", lambda trial: (count_findings(trial), 1), band_share=0.25, band_amount=1

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from review_backtest.deciding.power import HitRates, Test, cases_needed, smallest_drop
+from review_backtest.deciding.power import (
+    DefectCounts,
+    HitRates,
+    cases_for_margin,
+    cases_needed,
+    smallest_drop,
+)
 from review_backtest.model.identity import CaseId
 from review_backtest.model.records import Run, Trial
 from review_backtest.project.casefile import read_cases
@@ -45,6 +51,17 @@ class Need:
     trials: int
     gate: Size | None
     compare: Size | None
+    # By `compare`, for a drop of the same share as that of recall. None too without a judge.
+    defects_found: Size | None = None
+
+
+@dataclass(frozen=True)
+class MarginNeed:
+    """The suite with which a reviewer that is as good as this one gets a yes from `--margin`."""
+
+    trials: int
+    recall: Size | None
+    defects_found: Size | None
 
 
 @dataclass(frozen=True)
@@ -66,9 +83,14 @@ class SuitePlan:
     more_cases: Reach  # twice as many
     more_trials: Reach
     better_buy: Literal["cases", "either"]
+    defects_found: float | None  # for one review
+    margin: float | None
+    margin_needs: list[MarginNeed]
 
 
-def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan:
+def plan_suite(
+    project: Project, reviewer: str | None, drop: float, margin: float | None = None
+) -> SuitePlan:
     """By every run of the reviewer's newest version. It makes no review and no model call."""
     who = latest_run(project, reviewer).reviewer
     runs = (
@@ -83,15 +105,17 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
             "Make one with `backtest run --trials 2`."
         )
     rates = HitRates.of([(sum(t.outcome == "detected" for t in x), len(x)) for x in measured])
+    counts = [[t.defects_found for t in x if t.defects_found is not None] for x in measured]
+    defects = DefectCounts.of(list(filter(None, counts))) if any(map(any, counts)) else None
     active = [x for x in read_cases(project.cases_file) if x.status == "active" and x.bug_commit]
-    clean = sum(case.kind == "clean" for case in active)
-    bugs = sum(x.kind == "bug" and x.severity != "minor" for x in active) or len(measured)
+    others = sum(case.kind == "clean" or case.severity == "minor" for case in active)
+    bugs = len(active) - others or len(measured)
     cost = mean(trial.usage.cost for trials in measured for trial in trials)
     judge = Rescorer(project).judge_of([newest])
     judging = judge_price(project, judge, newest.verified, cost) if judge else None
 
     def size(cases: int, trials: int) -> Size:
-        reviews = 2 * (cases + clean) * trials
+        reviews = 2 * (cases + others) * trials
         return Size(
             cases, trials, reviews, None if cost is None else reviews * (cost + (judging or 0))
         )
@@ -100,9 +124,22 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
         gate, compare = (smallest_drop(rates, x, cases, trials) for x in ("gate", "compare"))
         return Reach(size(cases, trials), gate, compare)
 
-    def need(test: Test, trials: int) -> Size | None:
-        cases = cases_needed(rates, test, drop, trials)
-        return size(cases, trials) if cases else None
+    def sizes(trials: int, *cases: int | None) -> list[Size | None]:
+        return [size(count, trials) if count else None for count in cases]
+
+    def need(trials: int) -> Need:
+        gate, compare = (cases_needed(rates, x, drop, trials) for x in ("gate", "compare"))
+        can_fall = drop <= 100 * rates.recall
+        counted = defects.cases_for_drop(share(drop), trials) if defects and can_fall else None
+        return Need(trials, *sizes(trials, gate, compare, counted))
+
+    def margin_need(points: float, trials: int) -> MarginNeed:
+        by_recall = cases_for_margin(rates.disagreement, points / 100, trials)
+        counted = defects.cases_for_margin(share(points), trials) if defects else None
+        return MarginNeed(trials, *sizes(trials, by_recall, counted))
+
+    def share(points: float) -> float:
+        return points / max(points, 100 * rates.recall)
 
     trials = min(newest.trials, TRIALS[-1])
     more_cases, more_trials = reach(2 * bugs, trials), reach(bugs, 2 * trials)
@@ -120,10 +157,13 @@ def plan_suite(project: Project, reviewer: str | None, drop: float) -> SuitePlan
         judge_cost=judging,
         today=[reach(bugs, count) for count in TRIALS],
         drop=drop,
-        needs=[Need(count, need("gate", count), need("compare", count)) for count in TRIALS],
+        needs=list(map(need, TRIALS)),
         more_cases=more_cases,
         more_trials=more_trials,
         better_buy=_better_buy(more_cases.compare, more_trials.compare),
+        defects_found=defects.mean if defects else None,
+        margin=margin,
+        margin_needs=[margin_need(margin, count) for count in TRIALS] if margin else [],
     )
 
 

@@ -2,14 +2,15 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from statistics import NormalDist, fmean
+from statistics import variance as sample_variance
 from typing import Literal
 
-from review_backtest.deciding.compare import ALPHA
-from review_backtest.deciding.significance import RECALL_ALPHA, Tally
+from review_backtest.deciding.margin import lowest_mean
+from review_backtest.deciding.significance import ALPHA, RECALL_ALPHA, Tally
 
 # `gate` is asked about a drop that makes every case less reliable, since it has another rule for
 # a lost case. `compare` is asked about bugs that are lost outright, which is the harder for it.
@@ -52,9 +53,58 @@ def cases_needed(rates: HitRates, test: Test, points: float, trials: int) -> int
     """None if recall cannot fall so far, or if it takes more cases than any suite has."""
     if points > 100 * rates.recall:
         return None
+    return _fewest(lambda cases: power(rates, test, points, cases, trials) >= POWER)
+
+
+def _fewest(are_enough: Callable[[int], bool]) -> int | None:
     counts = range(1, MOST_CASES + 1)
-    at = bisect_left(counts, POWER, key=lambda cases: power(rates, test, points, cases, trials))
+    at = bisect_left(counts, True, key=are_enough)
     return counts[at] if at < len(counts) else None
+
+
+def cases_for_margin(spread: float, margin: float, trials: int) -> int | None:
+    """With so many, a reviewer that is just like the base gets a yes four times in five.
+
+    `spread` is the mean square of the difference between two trials of a case.
+    """
+    square = spread / trials
+
+    def are_enough(cases: int) -> bool:
+        unlucky = -_NORMAL.inv_cdf(POWER) * math.sqrt(square / cases)
+        return lowest_mean(unlucky, square, cases) >= -margin
+
+    return _fewest(are_enough)
+
+
+@dataclass(frozen=True)
+class DefectCounts:
+    mean: float  # for a review
+    square: float  # the mean square
+    variance: float  # between the trials of one change
+
+    @classmethod
+    def of(cls, counts: Sequence[Sequence[int]]) -> "DefectCounts":
+        """`counts` has each change's trials."""
+        mean = fmean(map(fmean, counts))
+        square = fmean(fmean(count**2 for count in each) for each in counts)
+        within = [sample_variance(each) for each in counts if len(each) > 1]
+        return cls(
+            mean, square, fmean(within) if within else _ASSUMED_FLAKINESS * (square - mean**2)
+        )
+
+    def cases_for_drop(self, share: float, trials: int) -> int | None:
+        """For `compare`, where this share of the changes lose all of their defects."""
+        steady = self.square - self.variance * (1 - 1 / trials)
+        square = share * steady + (1 - share) * 2 * self.variance / trials
+        drop = share * self.mean
+        z_test, z_power = _NORMAL.inv_cdf(1 - ALPHA / 2), _NORMAL.inv_cdf(POWER)
+        reach = z_test * math.sqrt(square) + z_power * math.sqrt(max(0, square - drop**2))
+        return _fewest(lambda cases: cases * drop - 1 / trials >= reach * math.sqrt(cases))
+
+    def cases_for_margin(self, share: float, trials: int) -> int | None:
+        lost_review = self.square / self.mean
+        spread, margin = 2 * self.variance / lost_review**2, share * self.mean / lost_review
+        return cases_for_margin(spread, margin, trials)
 
 
 def power(rates: HitRates, test: Test, points: float, cases: int, trials: int) -> float:

@@ -41,6 +41,7 @@ class Standing(BaseModel):
     measures: dict[str, float | None]
     errors: int
     provisional: bool = False
+    fewer_defects: bool = False  # it clearly finds fewer than the first
     margin: Margin | None = None  # against the first
     second_trial: TwoReviews | None = None  # None unless every case had two trials
     beside_first: TwoReviews | None = None  # what it adds to the first
@@ -102,6 +103,7 @@ def rank(runs: Sequence[Run]) -> list[Standing]:
 
 def _standing(run: Run, first: Run, *, is_broken: bool) -> Standing:
     against = None if run is first or is_broken else compare(first, run, MARGIN_POINTS)
+    defects = against.defects_found if against else None
     return Standing(
         reviewer=run.reviewer.name,
         version=run.reviewer.version,
@@ -112,6 +114,7 @@ def _standing(run: Run, first: Run, *, is_broken: bool) -> Standing:
         measures={name: measure.of(run.cases) for name, measure in MEASURES.items()},
         errors=run.summary.errors,
         provisional=run.summary.provisional,
+        fewer_defects=bool(defects and defects.verdict == "WORSE"),
         margin=against.margin if against else None,
         second_trial=_second_trial(run),
         beside_first=_second_reviewer(first, run) if against else None,
@@ -172,7 +175,7 @@ def _choice(first: Standing, others: Sequence[Standing]) -> Choice:
     if not others:
         return _use(first, "the others failed on most cases.")
     cheaper = [x for x in others if x.cost is not None and x.cost < (first.cost or 0)]
-    if enough := [x for x in cheaper if x.margin and x.margin.answer == "yes"]:
+    if enough := [x for x in cheaper if x.margin and x.margin.is_met]:
         best = min(enough, key=lambda place: place.cost or 0)
         return _use(
             best,
@@ -184,6 +187,8 @@ def _choice(first: Standing, others: Sequence[Standing]) -> Choice:
     if not close:
         saving = f" {cheaper[0].reviewer} costs less, and misses more." if cheaper else ""
         return _use(first, f"it catches clearly more bugs, {percent(first.recall)}.{saving}")
+    if not (close := [place for place in close if not place.fewer_defects]):
+        return _use(first, "recall does not tell them apart, but it finds clearly more defects.")
     rivals = [x for x in close if x in cheaper or None in (x.cost, first.cost)]
     if not rivals:
         return _use(
@@ -204,7 +209,7 @@ def _undecided(first: Standing, rival: Standing) -> str:
         for x in (first, rival)
     )
     told = f"{first.reviewer} caught {one}, and {rival.reviewer} {other}."
-    if rival.margin and rival.margin.answer == "yes":
+    if rival.margin and rival.margin.is_met:
         return (
             f"Either will do: {told} Their recall is within {MARGIN_POINTS} points, and their "
             "costs are not both known."

@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from statistics import NormalDist
+from typing import Literal
 
 from review_backtest.model.records import Interval
 
+Conclusion = Literal["BETTER", "WORSE", "NO_CLEAR_CHANGE", "NOTHING_COMPARED"]
+ALPHA = 0.05  # for `sign_flip`
 Tally = tuple[int, int]  # hits, trials
 RECALL_ALPHA = 0.025  # for `hits_fell`, in a gate with a fixed number of trials
 
@@ -24,13 +27,19 @@ def sign_flip(differences: Sequence[Fraction]) -> float:
     return min(1.0, sum(p for total, p in totals.items() if abs(total) >= abs(sum(steps))))
 
 
-def paired_interval(differences: Sequence[Fraction]) -> Interval:
+def conclude(change: float, p_value: float) -> Conclusion:
+    if not change or p_value >= ALPHA:
+        return "NO_CLEAR_CHANGE"
+    return "BETTER" if change > 0 else "WORSE"
+
+
+def paired_interval(differences: Sequence[Fraction], furthest: float = 1.0) -> Interval:
     """95%, for their mean. Agresti and Min's two extra cases keep it wide when few differ."""
     count = len(differences) + 2
     centre = float(sum(differences)) / count
     spread = (float(sum(difference**2 for difference in differences)) + 1) / count - centre**2
     reach = NormalDist().inv_cdf(0.975) * math.sqrt(spread / count)
-    return max(-1.0, centre - reach), min(1.0, centre + reach)
+    return max(-furthest, centre - reach), min(furthest, centre + reach)
 
 
 def hits_fell(cases: Sequence[tuple[Tally, Tally]]) -> float:

@@ -37,6 +37,20 @@ def recall_change(comparison: Comparison) -> str:
     )
 
 
+def defects_change(comparison: Comparison) -> str:
+    if not (found := comparison.defects_found):
+        return ""
+    low, high = found.interval
+    told = {"BETTER": "clearly more", "WORSE": "clearly fewer"}.get(
+        found.verdict, "no clear change"
+    )
+    changes = plural(found.changes, "change")
+    return (
+        f"{found.base:.2f} to {found.new:.2f} a review on {changes}: {told}, "
+        f"95% interval {low:+.2f} to {high:+.2f}, paired test p={found.p_value:.2g}"
+    )
+
+
 def why_no_verdict(comparison: Comparison) -> str:
     if comparison.verdict != "NO_CLEAR_CHANGE":
         return ""

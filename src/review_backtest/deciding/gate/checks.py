@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from review_backtest.deciding.compare import tally
 from review_backtest.deciding.gate.rules import Rule
-from review_backtest.deciding.margin import Margin
+from review_backtest.deciding.margin import DefectsMargin, Margin
 from review_backtest.deciding.measures import (
     MEASURES,
     WRONG_AT_WORST,
@@ -126,6 +126,14 @@ def check_margin(margin: Margin) -> Check:
     return check
 
 
+def hold_to_margin(check: Check, margin: DefectsMargin | None) -> None:
+    """Defects found, under `--margin`. Recall must show the yes, so only a no blocks here."""
+    if check.evaluated and check.kind != "informational":
+        check.status = "BLOCK" if margin and margin.answer == "no" else "PASS"
+        check.threshold = f"not shown to be over {margin.share:.0%} lower" if margin else "-"
+        check.unsettled, check.gap = False, ""
+
+
 def check_measure(
     rule: Rule,
     olds: Sequence[CaseResult],
@@ -155,8 +163,9 @@ def check_measure(
         check.threshold = f"{side} {typed}{' of baseline' * relative}"
         if relative and old and new is not None:
             check.value += f" ({show(new / old, 'share', toward_failing)})"
-    if after and measure.unit in ("dollars", "seconds") and len(after) < len(reviews_of(news)):
-        check.gap = f"known for only {len(after)} of {len(reviews_of(news))} reviews"
+    reviews = len(reviews_of(filter(measure.applies_to, news)))
+    if 0 < len(after) < reviews and rule.name != "wrong":
+        check.gap = f"known for only {len(after)} of {reviews} reviews"
     lacks_base = old is None and (not rule.threshold or rule.threshold.relative)
     if new is None or lacks_base or (check.gap and rule.kind == "blocking"):
         _not_evaluated(check, rule, check.gap or _why_unknown(rule.name))
@@ -345,6 +354,7 @@ def _why_unknown(name: str) -> str:
     return {
         "recall": "no bug case was evaluated on both sides",
         "false_alarms": "no clean case; add some with `backtest mine --clean 10`",
+        "defects_found": "only a judge can count them",
         "wrong": "findings are checked against the code only with --verify",
         "validation_rate": "a side has no additional finding",
     }.get(name, "the reviewer reports none")

@@ -17,6 +17,10 @@ UNKNOWN_GOOD = "--good REF"
 # For each metric: its value in a sentence, and what to look for in the reviews behind it.
 _WORDS = {
     "recall": ("Recall is now {}", "Read what the candidate said in place of the bug."),
+    "defects_found": (
+        "The defects found now come to {} a review",
+        "Read what the baseline found here, and the candidate did not.",
+    ),
     "false_alarms": (
         "Now {} of the reviews of clean changes raise an alarm",
         "Read the serious findings on these clean cases. If one is a real bug, retire its case.",
@@ -121,6 +125,12 @@ def margin_sentence(margin: Margin) -> str:
     if margin.bounds:
         worst, best = (f"{bound * 100:+.1f}" for bound in margin.bounds)
         sentence += f": the change lies between {worst} and {best} points"
+    if defects := margin.defects_found:
+        worst, best = (f"{bound:+.0%}" for bound in defects.bounds)
+        sentence += (
+            f". Are defects found no more than {defects.share:.0%} fewer? "
+            f"{defects.answer.capitalize()}: between {worst} and {best}"
+        )
     savings = [
         f"{verb} {abs(saving):.0%} {'less' if saving > 0 else 'more'}{what}"
         if round(saving, 2)

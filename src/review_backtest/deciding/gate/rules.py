@@ -10,6 +10,7 @@ from review_backtest.project.config import MetricClass, MetricSettings
 DEFAULT_CLASSES: dict[str, MetricClass] = {
     "regressions": "blocking",
     "recall": "blocking",
+    "defects_found": "optimization",
     "false_alarms": "optimization",
     "noise": "optimization",
     "wrong": "optimization",
@@ -46,7 +47,7 @@ class Rule:
     kind: MetricClass
     threshold: Amount | None = None
     tolerance: Amount | None = None
-    allows_drop: bool = False  # of recall: a margin answers for its change
+    allows_drop: bool = False  # a margin answers for its change
 
     @property
     def tests_drop(self) -> bool:
@@ -77,13 +78,15 @@ def rules_from(settings: Mapping[str, MetricSettings]) -> list[Rule]:
 
 
 def with_margin(rules: Sequence[Rule], points: float) -> list[Rule]:
-    """The margin takes the place of recall's test for a drop. A threshold on recall stays."""
+    """It takes the place of the tests for a drop in recall and in defects found. Limits stay."""
     changed = []
     for rule in rules:
         if rule.name == "recall":
             kind = rule.kind if rule.threshold else "informational"
             changed.append(replace(rule, kind=kind, allows_drop=True))
             rule = Rule("margin", "blocking", Amount(points))
+        elif rule.name == "defects_found" and not (rule.threshold or rule.tolerance):
+            rule = replace(rule, allows_drop=True)
         changed.append(rule)
     return changed
 

@@ -14,6 +14,7 @@ from review_backtest.deciding.gate.checks import (
     check_margin,
     check_measure,
     check_regressions,
+    hold_to_margin,
 )
 from review_backtest.deciding.gate.rules import Rule
 from review_backtest.deciding.margin import MARGIN_ALPHA, Margin
@@ -145,9 +146,10 @@ class Sample:
         return next((x for x in self.rules if x.name == name), Rule(name, "informational"))
 
     def _applies(self, rule: Rule) -> bool:
-        """Nobody misses the row for `wrong` in a gate that did not ask for it."""
+        """Nobody misses a row that takes `--verify` or a judge, unless they asked for it."""
         is_asked_for = rule.threshold or rule.tolerance or rule.kind == "blocking"
-        return bool(rule.name != "wrong" or self.new.verified or is_asked_for)
+        has_means = {"wrong": self.new.verified, "defects_found": self.new.judge}
+        return bool(has_means.get(rule.name, True) or is_asked_for)
 
     def _scope(self, metric: str) -> list[Pair]:
         measure = MEASURES.get(metric, MEASURES["recall"])
@@ -184,6 +186,8 @@ class Sample:
         olds, news = [old for old, _ in pairs], [new for _, new in pairs]
         alpha = _LAST_ALPHA if rounds == MOST_ROUNDS else _EARLY_ALPHA
         check = check_measure(rule, olds, news, RECALL_ALPHA if self.trials else alpha)
+        if rule.name == "defects_found" and rule.allows_drop and (margin := self.margin()):
+            hold_to_margin(check, margin.defects_found)
         if not self.pairs:
             check.note = "not evaluated: no case was reviewed without an error on both sides"
         if rule.name == "recall" and not self.trials and self.rounds_in_recall == 1:

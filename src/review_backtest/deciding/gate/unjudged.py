@@ -92,6 +92,9 @@ def _lean(case: CaseResult, trial: Trial, kindly: bool) -> Trial:
     if case.kind == "clean":
         is_alarm = any(f.is_serious and not trial.is_verified_defect(f) for f in trial.findings)
         trial.outcome = "false_alarm" if is_alarm else "quiet"
+    elif trial.defects_found is None:
+        fixed = sum(f.is_additional and f.forward == "validated" for f in trial.findings)
+        trial.defects_found = (trial.outcome == "detected") + fixed * kindly
     return trial
 
 

@@ -34,7 +34,7 @@ def read_answers(path):
 class Replay:
     """The judge of one review."""
 
-    identity = "replay"
+    identity = answering = "replay"
 
     def __init__(self, answers):
         self._answers = answers

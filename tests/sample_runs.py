@@ -11,7 +11,7 @@ from review_backtest.model.records import (
     Trial,
 )
 from review_backtest.runs.metrics import summarise
-from review_backtest.scoring.outcomes import settle
+from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.support.files import write_atomic
 from scored import Shop, close_handle, finding
 

@@ -3,12 +3,14 @@
 import json
 import shlex
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
+from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.labels import Labels, apply_labels
-from review_backtest.scoring.outcomes import settle
+from review_backtest.scoring.question import CaseInScoring, ReadReview
 from review_backtest.scoring.scorer import Scorer
 
 PROGRAM = Path(__file__).with_name("judge_program.py")
@@ -59,12 +61,14 @@ EMPTY = "average_price divides by zero\nAn empty list of items raises ZeroDivisi
 
 def score(history, cases, judge=None, labels=None):
     """Give the cases their verdicts and outcomes in place, as a run of them all would."""
-    scorer, others = Scorer({None: history}, judge), OtherTexts(cases)
+    work = [CaseInScoring(case, list(map(ReadReview, deepcopy(case.trials)))) for case in cases]
+    scorer, others = Scorer({None: history}, judge), OtherTexts(work)
     bugs = [Sibling(number=c.number, id=c.id, description=c.description) for c in cases]
-    for case in cases:
+    for case, each in zip(cases, work, strict=True):
         case.siblings = [x for x in bugs if x.id.bug == case.bug_commit and x.number != case.number]
-        for name, value in scorer.score(case, others=others):
-            setattr(case, name, value)
+        result = scorer.score(each, others)
+        case.trials, case.scored_as = result.trials, result.scored_as
+        case.later_commits, case.too_recent = result.later_commits, result.too_recent
         apply_labels(case, labels or Labels())
         settle(case)
 

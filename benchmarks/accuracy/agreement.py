@@ -18,11 +18,12 @@ from benchmarks.accuracy.corpus import CORPUS, TUNING, Review, read_corpus, read
 from benchmarks.replay import Replay, read_answers
 from benchmarks.stats import gap, share, show, with_interval
 from review_backtest.model.records import Trial
+from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.labels import Labels, apply_labels
 from review_backtest.scoring.match.known_bug import KnownBug, source_lines
 from review_backtest.scoring.match.offline import match_offline
-from review_backtest.scoring.outcomes import settle
+from review_backtest.scoring.question import CaseInScoring, ReadReview
 from review_backtest.scoring.scorer import Scorer, new_validators
 
 
@@ -42,15 +43,19 @@ def score_reviews(reviews, answers=None, *, chance=False):
     scored = []
     for history, of_project in groupby(reviews, lambda review: review.history):
         own, validators = list(of_project), new_validators()
-        others = OtherTexts([review.read() for review in own]) if chance else None
+        others = OtherTexts([_in_scoring(review) for review in own]) if chance else None
         for review in own:
             judge = None if answers is None else Replay(answers)
             scorer = Scorer({None: history}, judge, validators)
-            case = scorer.score(review.read(judge), {1: review.text}, others)
+            case = scorer.score(_in_scoring(review, judge), others)
             apply_labels(case, Labels())
             settle(case)
             scored.append(Scored(review, case.trials[0], judge))
     return scored
+
+
+def _in_scoring(review, judge=None):
+    return CaseInScoring(review.case, [ReadReview(review.read(judge).trials[0], review.text)])
 
 
 def match_rows(scored):

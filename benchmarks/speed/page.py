@@ -23,7 +23,7 @@ from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredF
 from review_backtest.reports.pages import run_page
 from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise
-from review_backtest.scoring.outcomes import settle
+from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.support.files import write_atomic
 from review_backtest.support.usage import Usage
 

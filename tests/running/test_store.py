@@ -193,7 +193,7 @@ def test_a_stopped_fresh_run_goes_on_and_a_finished_one_starts_anew(site):
 def test_a_budget_that_leaves_the_judge_unasked_is_incomplete(site):
     plant(site)
     script_reviewer(site, PRICED, config={"judge": {"kind": "command", "run": "false"}})
-    record = site.json("run", "--limit", 1, "--judge-all", "--max-cost", 0.4, code=3)
+    record = site.json("run", "--limit", 1, "--max-cost", 0.4, code=3)
     assert "--max-cost" in record["stopped"]
 
 

@@ -1,6 +1,7 @@
 """What the judge did not settle is never passed off as settled."""
 
 import json
+import sys
 
 import pytest
 
@@ -175,3 +176,16 @@ def test_a_refused_learning_is_no_failure_of_a_verdict(shop, caplog):
     run = site.json("run")
     assert "stays a draft" in caplog.text
     assert (run["warnings"], run["judge"]["failures"]) == ([], [])
+
+
+def test_a_failure_on_the_bug_of_a_sibling_is_recorded(site):
+    shop = Shop(site).fixed()
+    site.add_case("The total is wrong", shop.bug, None, "Tax is left out.")
+    picky = "import sys\nif 'Tax is' in sys.stdin.read(): sys.exit('down')\n"
+    site.write({"picky.py": f"{picky}print({ruling('nit')!r})\n"})
+    shop.record(
+        finding(THE_BUG, 12), judge={"kind": "command", "run": f"{sys.executable} picky.py"}
+    )
+    _, case = site.json("run")["cases"]
+    (trial,) = case["trials"]
+    assert (trial["findings"][0]["match_by"], trial["unjudged"]) == ("judge", ["match"])

@@ -36,7 +36,6 @@ _EVALUATOR_OPTIONS = [
     click.option(
         "--verify", is_flag=True, help="Have the judge check the other findings against the code."
     ),
-    click.option("--judge-all", is_flag=True, help="Refuse to run without a judge."),
 ]
 
 
@@ -61,10 +60,9 @@ def with_evaluator(command: Callable[..., None]) -> Callable[..., None]:
         scheduler: str | None,
         no_judge: bool,
         verify: bool,
-        judge_all: bool,
         **options: object,
     ) -> None:
-        judging = JudgeOptions(off=no_judge, verify=verify, required=judge_all)
+        judging = JudgeOptions(off=no_judge, verify=verify)
         run_options = RunOptions(timeout, scheduler)
         command(Evaluator(current_project(), ledger, run_options, judging), **options)
 

@@ -1,6 +1,7 @@
 """Asking a model: each answer is checked against a schema, and paid for once."""
 
 import os
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -16,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from review_backtest.llm import prices
 from review_backtest.llm.backends import check_backend, is_own_server, open_backend
 from review_backtest.llm.ledger import Ledger, Payee, RefusedError
-from review_backtest.llm.port import Backend, ModelError, NotAskedError, Prompt
+from review_backtest.llm.port import Answer, Backend, ModelError, NotAskedError, Prompt
 from review_backtest.model.records import JudgeUse
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.commandline import scripts
@@ -25,6 +26,7 @@ from review_backtest.support.files import cache_folder, digest, room, shown, wri
 from review_backtest.support.markdown import one_line
 
 T = TypeVar("T", bound=BaseModel)
+R = TypeVar("R")
 Tree = Callable[[], AbstractContextManager[Path]]
 
 # A judge that is down would otherwise cost a time-out for every verdict.
@@ -82,6 +84,7 @@ class Model:
         )
         # What a token of a question last cost, which makes better estimates than any table.
         self._rate_file = answers / ".cache" / f"rate-{digest(self.identity)}.txt"
+        self._answering_file = answers / f"answering-{digest(self.identity)}.txt"
         self._use = JudgeUse(name=choice.name, automatic=choice.automatic)
         self._priced_tokens = 0
         self._lock = threading.Lock()
@@ -133,7 +136,17 @@ class Model:
 
     def use(self) -> JudgeUse:
         with self._lock:
-            return self._use.model_copy(deep=True)
+            return self._use.model_copy(deep=True, update={"model": self.answering})
+
+    @property
+    def answering(self) -> str | None:
+        """The model that last answered, where a new release of its program can change that.
+
+        The answers of another model are then not used, so that one model scores every side.
+        """
+        with suppress(OSError):
+            return self._answering_file.read_text(errors="replace").strip() or None
+        return None
 
     @cached_property
     def payee(self) -> Payee:
@@ -149,8 +162,10 @@ class Model:
         return open_backend(self.config, self._root, self._env)
 
     def _stored(self, key: str, schema: type[T], check: Callable[[T], object] | None) -> T | None:
-        answer = _saved(self._answers / f"{key}.json", schema)
-        refused = self._answers / f"{key}.refused"
+        name = _file_name(key, self.answering)
+        answer = _saved(self._answers / f"{name}.json", schema)
+        answer = answer or _saved(self._answers / f"{key}.json", schema)  # its model is not known
+        refused = self._answers / f"{name}.refused"
         if not answer and (answer := _saved(refused, schema)) and check:
             try:
                 check(answer)
@@ -180,8 +195,12 @@ class Model:
             with self.ledger.holding(lock):
                 if answer := self._stored(key, schema, check):  # another process just got it
                     return answer
-                answer = _checked(self._call(prompt, schema, tree, tokens), schema)
-                self._keep(key, answer, check)
+                given = self._call(prompt, schema, tree, tokens)
+                model = given.usage.model if _may_change_model(self.config) else None
+                if model and model != self.answering:
+                    write_atomic(self._answering_file, f"{model}\n")
+                answer = _checked(given.text, schema)
+                self._keep(_file_name(key, model), answer, check)
                 return answer
         except RefusedError as error:
             self.refusal = str(error)
@@ -192,8 +211,8 @@ class Model:
             )
             raise NotAskedError(self._given_up) from None
 
-    def _keep(self, key: str, answer: T, check: Callable[[T], object] | None) -> None:
-        path = self._answers / f"{key}.refused"
+    def _keep(self, name: str, answer: T, check: Callable[[T], object] | None) -> None:
+        path = self._answers / f"{name}.refused"
         write_atomic(path, answer.model_dump_json(indent=1) + "\n")
         if check:
             check(answer)
@@ -201,7 +220,9 @@ class Model:
         if self._model_file:
             write_atomic(self._model_file, f"{self.config.model}\n")
 
-    def _call(self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None, tokens: int) -> str:
+    def _call(
+        self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None, tokens: int
+    ) -> Answer:
         """A call that meets a rate limit beside others is made again, when fewer run at once."""
         estimate = None if self.ledger.limit is None else self.estimate(tokens)
         while True:
@@ -222,7 +243,7 @@ class Model:
                 else:
                     call.settle(answer.usage.cost)
                     self._count(answer.usage.cost, tokens, None)
-                    return answer.text
+                    return answer
 
     def _count(self, cost: float | None, tokens: int, error: ModelError | None) -> None:
         with self._lock:
@@ -240,6 +261,22 @@ class Model:
             is_lasting = isinstance(error.cause, CredentialsError)
             if is_lasting or self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                 self._given_up = str(error)
+
+
+def _may_change_model(config: ModelConfig) -> bool:
+    """Claude's aliases move too. Gemini picks one for each prompt, and so for all sides alike."""
+    return config.kind == "claude" or not (config.model or config.kind in ("gemini", "command"))
+
+
+def _file_name(key: str, model: str | None) -> str:
+    return f"{key}-{re.sub(r'[^0-9A-Za-z]+', '-', model)[:80]}" if model else key
+
+
+def by_one_model(judge: Model | None, score: Callable[[], R]) -> R:
+    """Score once more if a new model began to answer meanwhile, after stored answers were used."""
+    before = judge and judge.answering
+    scored = score()
+    return scored if not judge or judge.answering == before else score()
 
 
 def _weight(tokens: int) -> int:

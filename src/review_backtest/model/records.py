@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, computed_field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from review_backtest.model.flat_keys import WithVerdicts
 from review_backtest.model.identity import CaseId, Change
-from review_backtest.model.verdicts import Decider, Question
+from review_backtest.model.verdicts import Decider, QuestionName
 from review_backtest.support.files import digest
 from review_backtest.support.usage import Usage
 
@@ -92,7 +92,7 @@ class Trial(BaseModel):
     unsure: bool = False  # an unsure verdict decides whether it is `detected`
     provisional: bool = False  # its outcome rests on the offline scorer alone
     # What the judge was to decide or to read, and gave no answer on.
-    unjudged: list[Question | Literal["reading"]] = []
+    unjudged: list[QuestionName | Literal["reading"]] = []
     reading_in_doubt: bool = False  # the offline reader may have lost or invented a finding
     has_unscored_text: bool = False  # such as a summary, which only a judge would have read
     evidence: int | None = None  # the index of the finding behind the outcome
@@ -125,7 +125,11 @@ class Sibling(BaseModel):
     severity: Severity | None = None
 
 
-class CaseResult(BaseModel):
+class SuiteCase(BaseModel):
+    """A case as the suite has it, with its commits resolved. No run changes it."""
+
+    model_config = ConfigDict(frozen=True)
+
     number: int
     title: str = ""
     kind: Literal["bug", "clean"] = "bug"
@@ -138,16 +142,37 @@ class CaseResult(BaseModel):
     fix_commit: str | None = None
     change: Change = Change("")  # what was reviewed; its head is `bug_commit`
     siblings: list[Sibling] = []
+    pattern_type: str = "unclassified"
+    code_is_gone: bool = False  # no file that its fix changed is left on the default branch
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def repository(self) -> str | None:
+        return self.change.repository
+
+    @property
+    def id(self) -> CaseId:
+        return CaseId(self.bug_commit, self.fix_commit, self.change.base, self.title)
+
+    @property
+    def counts_in_recall(self) -> bool:
+        """A minor bug is counted on a line of its own, and decides nothing about recall."""
+        return self.kind == "bug" and self.severity != "minor"
+
+
+class CaseResult(SuiteCase):
+    """A run's row for one case: the case as it was, what reports show of it, and its trials."""
+
+    model_config = ConfigDict(frozen=False)
+
     scored_as: str = ""  # a hash of the case, the rules and the judge that gave its verdicts
     bug_subject: str = ""
     fix_subject: str = ""
     diff_lines: int = 0  # that the change adds and removes, outside of generated files
-    code_is_gone: bool = False  # no file that its fix changed is left on the default branch
     bug_diff: str = ""  # these two are excerpts for reports, and say so where they are cut
     fix_diff: str = ""
     files: list[str] = []  # the source files that the fix changed
     faulty_files: list[str] = []  # where the reviewer could have seen the bug
-    pattern_type: str = "unclassified"
     later_commits: int | None = None
     too_recent: bool = False  # too little has happened since for forward validation to tell
     seen: str | None = None  # how the reviewer's files give the answer away
@@ -164,23 +189,9 @@ class CaseResult(BaseModel):
             self.taught = (self.seen or "").endswith("its learning")
         return self
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def repository(self) -> str | None:
-        return self.change.repository
-
-    @property
-    def id(self) -> CaseId:
-        return CaseId(self.bug_commit, self.fix_commit, self.change.base, self.title)
-
     @property
     def evaluated(self) -> list[Trial]:
         return [trial for trial in self.trials if trial.outcome != "error"]
-
-    @property
-    def counts_in_recall(self) -> bool:
-        """A minor bug is counted on a line of its own, and decides nothing about recall."""
-        return self.kind == "bug" and self.severity != "minor"
 
     @property
     def hit_rate(self) -> float | None:
@@ -218,7 +229,7 @@ class Recall(BaseModel):
 class Audit(BaseModel):
     """How often one decider agreed with labels on a random sample of one question."""
 
-    question: Question
+    question: QuestionName
     decider: Decider
     labels: int
     agreed: int
@@ -370,6 +381,7 @@ class Coverage(BaseModel):
 
 class JudgeUse(BaseModel):
     name: str
+    model: str | None = None  # the one that answered, where its program chooses that
     automatic: bool = False  # it is the reviewer's own program, and not named in the config
     asked: int = 0
     reused: int = 0

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict
 Match = Literal["same", "area", "other"]
 Forward = Literal["validated", "unvalidated"]
 Truth = Literal["defect", "nit", "wrong"]
-Question = Literal["match", "forward", "truth"]
+QuestionName = Literal["match", "forward", "truth"]
+Question = QuestionName
 Decider = Literal["scorer", "judge", "label"]
 
 KNOWN_BUG = "known bug"
@@ -48,8 +49,9 @@ class Verdicts(BaseModel):
     def siblings_named(self) -> list[int]:
         return [n for n, given in self.siblings.items() if given and given[-1].value == "same"]
 
-    def on(self, question: Question) -> list[Verdict]:
-        return {"match": self.match, "forward": self.forward, "truth": self.truth}[question]
+    def on(self, question: QuestionName) -> list[Verdict]:
+        given: list[Verdict] = getattr(self, question)
+        return given
 
 
 def without(verdicts: list[Verdict], decider: Decider) -> list[Verdict]:

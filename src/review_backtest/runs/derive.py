@@ -9,8 +9,8 @@ from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise
 from review_backtest.runs.recommendations import recommend
 from review_backtest.runs.why_missed import root_cause
+from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.scoring.labels import Labels, apply_labels
-from review_backtest.scoring.outcomes import settle
 from review_backtest.support.markdown import one_line
 
 

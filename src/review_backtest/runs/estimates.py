@@ -108,7 +108,7 @@ def _unjudged(suite: Suite, scheduler: Scheduler, assessor: Assessor) -> int:
         for case in suite.cases
         if case.number not in suite.faults
     ]
-    cases = (assessor.scorer.score(*assessor.read(*each)) for each in work if each[1])
+    cases = (assessor.scorer.score(assessor.read(*each)) for each in work if each[1])
     return len({t.review for case in cases for t in case.trials if t.unjudged or t.error})
 
 

@@ -11,7 +11,7 @@ from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
-from review_backtest.llm.model import JudgeChoice, Model
+from review_backtest.llm.model import JudgeChoice, Model, by_one_model
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
@@ -107,15 +107,17 @@ class Evaluator:
         sides = [self._side(snapshot, suite, trials, fresh) for snapshot in snapshots]
         self._review(sides, suite)
 
-        def conclude(side: _Side) -> Run:
-            run = derive(self._record(side, suite, trials), self.labels)
+        def conclude(side: _Side, run: Run) -> Run:
+            derive(run, self.labels)
             failures = side.judge.use().failures if side.judge else []
             if then:
                 then(side.snapshot, run, side.judge)
             _settle_up(run, side, failures)
             return derive(run, self.labels)
 
-        return [conclude(side) for side in sides]
+        judge = sides[0].judge if sides else None
+        runs = by_one_model(judge, lambda: [self._record(side, suite, trials) for side in sides])
+        return list(map(conclude, sides, runs))
 
     def _side(
         self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool, planning: bool = False

@@ -18,7 +18,7 @@ from review_backtest.model.records import (
     Summary,
     Trial,
 )
-from review_backtest.model.verdicts import Decider, Question, Verdict
+from review_backtest.model.verdicts import Decider, QuestionName, Verdict
 
 _Z = NormalDist().inv_cdf(0.975)
 RECALL_BANDS = (0.4, 0.7, ("needs rework", "usable, needs refinement", "good for deployment"))
@@ -209,12 +209,12 @@ def _add_usage(summary: Summary, reviews: Sequence[Trial]) -> None:
     summary.p95_seconds = p95(seconds)
 
 
-def _labelled(cases: Sequence[CaseResult]) -> Iterator[tuple[Question, list[Verdict]]]:
+def _labelled(cases: Sequence[CaseResult]) -> Iterator[tuple[QuestionName, list[Verdict]]]:
     """The verdicts on each question that a person answered. A repeated finding counts once."""
     for case in cases:
         findings = (f for trial in case.evaluated for f in trial.findings if f.duplicate_of is None)
         for finding in {(f.path, f.line, f.text): f for f in findings}.values():
-            for question in get_args(Question):
+            for question in get_args(QuestionName):
                 verdicts = finding.verdicts.on(question)
                 if len(verdicts) > 1 and verdicts[-1].by == "label":
                     yield question, verdicts
@@ -222,7 +222,7 @@ def _labelled(cases: Sequence[CaseResult]) -> Iterator[tuple[Question, list[Verd
 
 def _add_agreement(summary: Summary, cases: Sequence[CaseResult]) -> None:
     """In an audit, `area` and `other` are one answer: neither is the known bug."""
-    audited: dict[tuple[Question, Decider], list[bool]] = {}
+    audited: dict[tuple[QuestionName, Decider], list[bool]] = {}
     for question, (*_, ours, label) in _labelled(cases):
         if label.audit:
             agrees = ours.value == label.value or {ours.value, label.value} == {"area", "other"}

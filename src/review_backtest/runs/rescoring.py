@@ -1,14 +1,14 @@
 """Scoring saved runs again from their stored reviews, so that they differ in the reviewer alone."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import count
 
 from review_backtest.cases.suite import resolve_suite, suite_version
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
-from review_backtest.llm.model import JudgeChoice
+from review_backtest.llm.model import JudgeChoice, by_one_model
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, JudgeUse, Run, SincePrevious, Skipped
 from review_backtest.model.verdicts import without
@@ -32,7 +32,7 @@ from review_backtest.support.errors import BacktestError
 log = logging.getLogger(__name__)
 
 TREND_RUNS = 19
-_KEPT_FROM_THE_RECORD = {"number", "seen", "taught", "entries_cut", "later_commits", "too_recent"}
+_KEPT_FROM_THE_RECORD = {"number", "seen", "taught", "entries_cut"}
 
 
 class Rescorer:
@@ -46,19 +46,22 @@ class Rescorer:
         """Copies of the runs, scored by today's cases, labels, rules and one judge."""
         judge, notes = self.judge_of(runs), []
         try:
-            open_judge(self._project, judge, stored_only=not self._may_ask)
+            model = open_judge(self._project, judge, stored_only=not self._may_ask)
         except BacktestError as error:
-            self._may_ask = False
+            model, self._may_ask = None, False
             notes.append(f"Only the judge's stored answers are used: {error}")
         if self._may_ask and judge and judge.doubt:
             self._may_ask = False
             notes.append(f"Only the judge's stored answers are used: {judge.doubt}")
         beside = runs if self._ledger else ()
         again = partial(self.again, judge=judge, beside=beside, keep_forward=keep_forward)
-        newest = again(runs[-1])
-        earlier = (again(run, like=newest.cases) for run in runs[:-1])
-        copies = [*earlier, newest]
-        newest.notes += notes
+
+        def score_all() -> list[Run]:
+            newest = again(runs[-1])
+            return [*(again(run, like=newest.cases) for run in runs[:-1]), newest]
+
+        copies = by_one_model(model, score_all)
+        copies[-1].notes += notes
         if len({run.verified for run in copies}) > 1:
             copies[-1].notes.append("Only one run used --verify, so both are compared unverified.")
             for trial in (t for run in copies for case in run.cases for t in case.trials):
@@ -113,10 +116,8 @@ class Rescorer:
             return derive(run, self._labels)
         repositories, validators, today = self._today
         model = open_judge(self._project, judge, self._ledger, stored_only=not self._may_ask)
-        settings = saved_settings(self._project, run.reviewer.name, run.reviewer.version) or {}
-        reader = TrialReader(self._project, repositories, Scrubber(self._project, settings), model)
         verifies = all(each.verified for each in (run, *beside))
-        assessor = Assessor(reader, Scorer(repositories, model, validators, verifies=verifies))
+        scorer = Scorer(repositories, model, validators, verifies=verifies)
         reviewed = [{case.id.bug[:7] for case in other.cases} for other in beside]
         wanted = _as_numbered_in(run, like) | _as_numbered_in(run, today)
         tips = repositories.first.tip, repositories.tips(case.repository for case in run.cases)
@@ -124,15 +125,33 @@ class Rescorer:
         stale = {}
         for at, case in enumerate(run.cases):
             facts = wanted.get(id(case), case)
-            case.severity, case.siblings = facts.severity, facts.siblings
+            case.severity, case.siblings = facts.severity, facts.siblings  # they need no verdict
             is_compared = all(case.id.bug[:7] in commits for commits in reviewed)
             is_unjudged = any(trial.unjudged for trial in case.trials)
-            is_stale = is_behind or is_unjudged or case.scored_as != assessor.scorer.stamp(facts)
-            if is_compared and is_stale:
-                stale[at] = facts.model_copy(update=case.model_dump(include=_KEPT_FROM_THE_RECORD))
-        work = [(facts, self._reviews(run, run.cases[at])) for at, facts in stale.items()]
+            if is_compared and (is_behind or is_unjudged or case.scored_as != scorer.stamp(facts)):
+                stale[at] = facts
+        if stale and self._score(run, stale, scorer, repositories, keep_forward=keep_forward):
+            run.scorer_version = SCORER_VERSION
+            run.history_tip, run.repository_tips = run.tips if keep_forward else tips
+        run.suite_version = suite_version(run.cases)
+        return derive(run, self._labels)
+
+    def _score(
+        self,
+        run: Run,
+        stale: Mapping[int, CaseResult],
+        scorer: Scorer,
+        repositories: Repositories,
+        *,
+        keep_forward: bool,
+    ) -> bool:
+        """Replace the run's cases at these positions, and say whether all could be."""
+        settings = saved_settings(self._project, run.reviewer.name, run.reviewer.version) or {}
+        scrub = Scrubber(self._project, settings)
+        assessor = Assessor(TrialReader(self._project, repositories, scrub, scorer.judge), scorer)
         olds = [run.cases[at] for at in stale]
-        news = _rematched(assessor, work, olds) if keep_forward else assessor.assess(work)
+        work = [(facts, self._reviews(run, run.cases[at])) for at, facts in stale.items()]
+        news = assessor.assess(work, olds if keep_forward else ())
         is_whole = True
         for at, old, new in zip(stale, olds, news, strict=True):
             if _errors(new) > _errors(old):
@@ -140,19 +159,16 @@ class Rescorer:
                 continue
             for before, after in zip(old.trials, new.trials, strict=True):
                 after.reused = before.reused
-            run.cases[at] = new
-        use = model.use() if model else None
+            run.cases[at] = new.model_copy(update=old.model_dump(include=_KEPT_FROM_THE_RECORD))
+        run.folder_commits |= folder_commits(repositories, news)
+        use = scorer.judge.use() if scorer.judge else None
         if use:
-            use.failures = list(map(reader.scrub, use.failures)) if self._may_ask else []
-        if stale and is_whole:
-            run.scorer_version = SCORER_VERSION
-            run.history_tip, run.repository_tips = run.tips if keep_forward else tips
+            use.failures = list(map(scrub, use.failures)) if self._may_ask else []
+        if is_whole:
             run.judge = use if self._may_ask else _saved_use(run, use)
         elif use and run.judge:
             run.judge.failures += use.failures
-        run.suite_version = suite_version(run.cases)
-        run.folder_commits |= folder_commits(repositories, news) if stale else {}
-        return derive(run, self._labels)
+        return is_whole
 
     def _reviews(self, run: Run, case: CaseResult) -> Reviews:
         store = Store(self._project, run.reviewer.name)
@@ -200,7 +216,7 @@ def look_back(
 
 def _saved_use(run: Run, today: JudgeUse | None) -> JudgeUse | None:
     """The run's own account of its judge. Its failures stand while a verdict is still missing."""
-    if not (today and run.judge and run.judge.name == today.name):
+    if not (today and run.judge and (run.judge.name, run.judge.model) == (today.name, today.model)):
         return today
     is_open = any(trial.unjudged for case in run.cases for trial in case.trials)
     return run.judge if is_open else run.judge.model_copy(update={"failures": []})
@@ -221,27 +237,6 @@ def _as_numbered_in(run: Run, cases: Sequence[CaseResult]) -> dict[int, CaseResu
         siblings = [x.model_copy(update={"number": numbers[x.number]}) for x in new.siblings]
         twins[id(old)] = new.model_copy(update={"siblings": siblings})
     return twins
-
-
-def _rematched(
-    assessor: Assessor, work: Sequence[tuple[CaseResult, Reviews]], olds: Sequence[CaseResult]
-) -> list[CaseResult]:
-    """With new known-bug verdicts alone: following findings through the history takes long."""
-    cases = []
-    for (facts, reviews), old in zip(work, olds, strict=True):
-        case, texts = assessor.read(facts, reviews)
-        followed = {f.key: f.verdicts for trial in old.trials for f in trial.findings}
-        for finding in (finding for trial in case.trials for finding in trial.findings):
-            if earlier := followed.get(finding.key):
-                finding.verdicts = earlier.model_copy(deep=True)
-        unfollowed = {trial.number for trial in old.trials if "forward" in trial.unjudged}
-        judged = {trial.number for trial in old.trials if trial.judged}
-        for trial in case.trials:
-            trial.judged = trial.number in judged
-            if trial.number in unfollowed and "forward" not in trial.unjudged:
-                trial.unjudged.append("forward")
-        cases.append(assessor.scorer.score(case, texts, keep_forward=True))
-    return cases
 
 
 def _errors(case: CaseResult) -> int:

@@ -1,12 +1,14 @@
 """From stored reviews to cases with verdicts. A new run and an old one both come this way."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from review_backtest.model.records import CaseResult, Trial
 from review_backtest.running.scheduler import Failure
 from review_backtest.running.store import Stored
 from review_backtest.scoring.forward.chance import OtherTexts
+from review_backtest.scoring.question import CaseInScoring, ReadReview
 from review_backtest.scoring.scorer import Scorer
 from review_backtest.scoring.trials import TrialReader, add_commits
 from review_backtest.support.errors import GitError
@@ -22,34 +24,53 @@ class Assessor:
     def __init__(self, reader: TrialReader, scorer: Scorer) -> None:
         self.reader, self.scorer = reader, scorer
 
-    def assess(self, work: Sequence[tuple[CaseResult, Reviews]]) -> list[CaseResult]:
-        """Copies of the cases, each with a scored trial for each of its reviews."""
-        read = self.each(lambda pair: self.read(*pair), work)
+    def assess(
+        self, work: Sequence[tuple[CaseResult, Reviews]], earlier: Sequence[CaseResult] = ()
+    ) -> list[CaseResult]:
+        """A result for each case, with a scored trial for each of its reviews.
+
+        `earlier` is a saved run's result for each, if their forward verdicts are to be kept.
+        """
+        read = self._each(lambda pair: self.read(*pair), work)
+        for each, old in zip(read, earlier, strict=False):
+            trials = {trial.number: trial for trial in old.trials}
+            each.reviews = [replace(x, earlier=trials[x.trial.number]) for x in each.reviews]
+            each.later_commits, each.too_recent = old.later_commits, old.too_recent
         others = {
-            name: OtherTexts([case for case, _ in read if case.repository == name])
-            for name in {case.repository for case, _ in read}
+            name: OtherTexts([each for each in read if each.case.repository == name])
+            for name in {each.case.repository for each in read}
         }
-        return self.each(lambda pair: self.scorer.score(*pair, others[pair[0].repository]), read)
+        return self._each(lambda each: self._result(each, others[each.case.repository]), read)
 
-    def read(self, case: CaseResult, reviews: Reviews) -> tuple[CaseResult, dict[int, str]]:
-        """A copy of the case with its trials, and each one's review as it was written."""
-        case, texts = case.model_copy(deep=True, update={"trials": []}), {}
+    def read(self, case: CaseResult, reviews: Reviews) -> CaseInScoring:
         try:
-            for number, review in reviews.items():
-                if isinstance(review, Trial):
-                    case.trials.append(review.model_copy(deep=True))
-                else:
-                    trial, texts[number] = self.reader.read(number, review, case.change)
-                    if isinstance(review, Stored) and trial.error is None:
-                        trial.review_hash = digest(review.texts())
-                    case.trials.append(trial)
-            if case.change.title or any(trial.review for trial in case.trials):
-                add_commits(self.reader.repositories[case.repository], case)
+            read = [self._read(case, number, review) for number, review in reviews.items()]
         except GitError as error:
-            case.trials = [Trial(number=n, error=self.reader.scrub(str(error))) for n in reviews]
-        return case, texts
+            read = [ReadReview(self._failed(number, error)) for number in reviews]
+        return CaseInScoring(case, read)
 
-    def each(self, step: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    def _read(self, case: CaseResult, number: int, review: Stored | Failure | Trial) -> ReadReview:
+        if isinstance(review, Trial):
+            return ReadReview(review.model_copy(deep=True))
+        trial, text = self.reader.read(number, review, case.change)
+        if isinstance(review, Failure) or trial.error is not None:
+            return ReadReview(trial)
+        trial.review_hash = digest(files := review.texts())
+        return ReadReview(trial, text, files)
+
+    def _result(self, work: CaseInScoring, others: OtherTexts) -> CaseResult:
+        result = self.scorer.score(work, others)
+        try:
+            if result.change.title or any(trial.review for trial in result.trials):
+                add_commits(self.reader.repositories[result.repository], result)
+        except GitError as error:
+            result.trials = [self._failed(trial.number, error) for trial in result.trials]
+        return result
+
+    def _failed(self, number: int, error: GitError) -> Trial:
+        return Trial(number=number, error=self.reader.scrub(str(error)))
+
+    def _each(self, step: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """Side by side where the time goes to waiting for the judge."""
         judge = self.scorer.judge
         return judge.ledger.map(step, items) if judge else list(map(step, items))

@@ -36,7 +36,6 @@ class JudgeOptions:
 
     off: bool = False
     verify: bool = False
-    required: bool = False
 
     def verifies(self, project: Project) -> bool:
         return self.verify or (project.config.verify and not self.off)
@@ -45,10 +44,8 @@ class JudgeOptions:
         self, project: Project, reviewers: Iterable[Mapping[str, Any]]
     ) -> JudgeChoice | None:
         choice = None if self.off else choose_judge(project, reviewers)
-        if not choice and (self.required or self.verifies(project)):
-            flag = (
-                "--judge-all" if self.required else "--verify" if self.verify else "`verify: true`"
-            )
+        if not choice and self.verifies(project):
+            flag = "--verify" if self.verify else "`verify: true`"
             remedy = "Leave out --no-judge." if self.off else ADD_A_JUDGE
             raise BacktestError(f"{flag} needs a judge. {remedy}")
         return choice

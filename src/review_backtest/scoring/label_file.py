@@ -10,7 +10,7 @@ from pydantic import field_validator, model_validator
 
 from review_backtest.model.identity import CaseId, find_case
 from review_backtest.model.records import CaseResult, Sibling, Span
-from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict
+from review_backtest.model.verdicts import Forward, Match, QuestionName, Truth, Verdict
 from review_backtest.scoring.label_places import Place
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import append_text, read_text, write_atomic
@@ -79,7 +79,7 @@ class Label(Settings):
         span = Span(file=found[1], start=int(found[2]), end=int(found[3]))
         return Place(review=self.review, span=span)
 
-    def verdict(self, question: Question) -> Verdict | None:
+    def verdict(self, question: QuestionName) -> Verdict | None:
         if not (value := getattr(self, question)):
             return None
         reason = f"Labelled: {self.note}" if self.note else "Labelled."

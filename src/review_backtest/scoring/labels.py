@@ -7,7 +7,7 @@ from pathlib import Path
 
 from review_backtest.model.identity import CaseId
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Sibling, Span, Trial
-from review_backtest.model.verdicts import Forward, Match, Question, Truth, Verdict, without
+from review_backtest.model.verdicts import Forward, Match, QuestionName, Truth, Verdict, without
 from review_backtest.project.folders import Project
 from review_backtest.reading.repeats import concerns
 from review_backtest.scoring.label_file import (
@@ -172,7 +172,7 @@ def apply_labels(case: CaseResult, labels: Labels) -> None:
             finding.verdicts.forward, finding.verdicts.truth = [], []
 
 
-def _put_on_top(verdicts: list[Verdict], labels: Given, question: Question) -> None:
+def _put_on_top(verdicts: list[Verdict], labels: Given, question: QuestionName) -> None:
     given = [verdict for label in labels.values() if (verdict := label.verdict(question))]
     # A verdict that an audit drew stays in that sample, though its answer was corrected since.
     audit = any(verdict.audit for verdict in given)

@@ -3,22 +3,23 @@
 import random
 from collections.abc import Sequence
 
-from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.records import Finding, SuiteCase
+from review_backtest.scoring.question import CaseInScoring
 
 _DRAWS = 2
 
 
 class OtherTexts:
-    def __init__(self, cases: Sequence[CaseResult]) -> None:
+    def __init__(self, cases: Sequence[CaseInScoring]) -> None:
         texts: dict[str, set[str]] = {}
-        for case in cases:
-            for trial in case.trials:
-                if trial.error is None and trial.findings:
-                    texts.setdefault(case.bug_commit, set()).update(f.text for f in trial.findings)
+        for work in cases:
+            said = {f.text for trial in work.trials if trial.error is None for f in trial.findings}
+            if said:
+                texts.setdefault(work.case.bug_commit, set()).update(said)
         self._position = {commit: at for at, commit in enumerate(sorted(texts))}
         self._texts = [sorted(texts[commit]) for commit in self._position]
 
-    def pick(self, case: CaseResult, finding: Finding) -> list[str]:
+    def pick(self, case: SuiteCase, finding: Finding) -> list[str]:
         """Findings on other bug commits, the same ones in every run of the same reviews."""
         count, own = len(self._texts), self._position.get(case.bug_commit)
         if own is None:

@@ -1,4 +1,4 @@
-"""From the verdicts on a review's findings to the outcome of its trial."""
+"""A trial's outcome, from the verdicts on its findings: detected, partial, missed and so on."""
 
 from review_backtest.model.records import CaseResult, ScoredFinding, Severity, Trial
 from review_backtest.scoring.defects_found import count_defects

@@ -53,7 +53,8 @@ class SkilledSite(Site):
             fixed = SOURCE.format(name=name, close=f"    close_{name}(stream)\n")
             fix = self.repo.commit(f"Fix a file leak in the {name} export", {path: fixed})
             about = f"export_{name} opens the {name} file and never closes the stream."
-            self.add_case(f"Leaky {name}", bug, fix, about, holdout="yes" * (name in holdout))
+            fields = {"holdout": "yes" * (name in holdout), "pattern_type": "resource-lifetime"}
+            self.add_case(f"Leaky {name}", bug, fix, about, **fields)
             self.bugs[name] = bug
         self.behave()
         self.use_skill(SKILL, files=[".claude/skills"])

@@ -30,7 +30,7 @@ def test_import_reads_what_was_written(site):
     result = leak(site)
     [path] = write(site, result)
     entry = yaml.safe_load(path.read_text())
-    assert (entry["type"], entry["status"]) == ("resource-lifetime", "fixed")
+    assert (entry["type"], entry["status"]) == ("unclassified", "fixed")
     assert entry["analysis"]["files"] == ["src/io.py"]
     assert entry["resolution"]["days_to_fix"] == 12
     assert entry["prevention"] == {"review": "missed", "checks": ["Close it."]}

@@ -7,7 +7,6 @@ import pytest
 
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.improving.learnings.diagnosis import Fix
-from review_backtest.improving.learnings.patterns import classify
 from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import (
@@ -31,12 +30,12 @@ def bug(site, before="use(f)", after="use(f)\n    f.close()", message="Fix it", 
     commit = site.repo.commit("Add work", {path: f"{head}{before}\n"})
     fix = site.repo.commit(message, {path: f"{head}{after}\n"})
     fields = {"title": "Trouble", "trials": [Trial(outcome="missed")], "files": [path], **fields}
+    fields.setdefault("pattern_type", "resource-lifetime")
     return CaseResult(number=site.numbers, bug_commit=commit, fix_commit=fix, **fields)
 
 
 def draft(site, *cases, day=25, perspectives=(), **options):
     for case in (case for case in cases if case.hit_rate is not None):
-        case.pattern_type = Fix.read(site.history, case.fix_commit).pattern(case.title, "")
         case.root_cause = causes.root_cause(case, perspectives)
     run = Run(
         reviewer=ReviewerInfo(name="team", version="1", perspectives=perspectives),
@@ -56,23 +55,13 @@ def said(path="src/m1.py", **fields):
 @pytest.mark.parametrize(
     "before, after, pattern, named",
     [
-        ("if i <= len(f):\n        go()", "if i < len(f):\n        go()", "boundary-check", "i <"),
-        ("go(f)", "if f is None:\n        return\n    go(f)", "null-handling", "f is None"),
         ("go(f)", "go(f)\n    f.close()", "resource-lifetime", "+    f.close()"),
-        ("f.n += 1", "with f.lock:\n        f.n += 1", "concurrency", "f.lock"),
-        (
-            "go()",
-            "try:\n        go()\n    except OSError:\n        pass",
-            "error-handling",
-            "OSError",
-        ),
-        ("go()", "if sys.platform != 'x':\n        go()", "platform", "sys.platform"),
-        ("go(f)", "go(f)\n    f.running = False", "state-transition", "running"),
+        ("go(f)", "go(f)\n    f.close()", "unclassified", "+    f.close()"),
         ("return price * rate", "return price * discount", "unclassified", "discount"),
     ],
 )
 def test_a_draft_is_the_rule_of_its_type_and_the_hunk(site, before, after, pattern, named):
-    [learning] = draft(site, bug(site, before, after))
+    [learning] = draft(site, bug(site, before, after, pattern_type=pattern))
     assert learning.pattern_type == pattern
     assert learning.draft and named in learning.hunk and named not in learning.check
     assert pattern == "unclassified" or learning.check == KINDS[pattern].rule
@@ -83,22 +72,8 @@ def test_the_main_hunk_is_the_one_that_the_bug_speaks_of(site):
     commit = site.repo.commit("Add", {"a.py": text.format("a", "one", "price")})
     after = {"a.py": text.format("the discount", "two, three, four", "price - discount")}
     fix = site.repo.commit("Fix it", {**after, "tests/test_a.py": "discount = 1\n"})
-    hunk = Fix.read(site.history, fix).main_hunk("unclassified", "The discount is left out.")
+    hunk = Fix.read(site.history, fix).main_hunk("The discount is left out.")
     assert "+total = price - discount" in hunk and "three" not in hunk and commit != fix
-
-
-@pytest.mark.parametrize(
-    "subject, pattern",
-    [
-        ("Fix a race in the hold queue", "concurrency"),
-        ("延長処理でデッドロックが起きる", "concurrency"),
-        ("利用者がNoneのとき落ちる", "null-handling"),
-        ("Fix a leak on Windows", "unclassified"),
-        ("Repair the block trace, none worked", "unclassified"),
-    ],
-)
-def test_the_message_decides_only_when_it_is_plain(subject, pattern):
-    assert classify(subject, "", []) == pattern
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -107,7 +82,7 @@ def test_any_code_stays_inside_its_draft(site, seed):
     parts = ["```", "<!-- case key: k1 -->", "### Learning 9: x", "- **Bug**: y", "<!--", "-->"]
     parts += ["<<<<<<< a", "\r", "\x0c", "\u2028", "\t", " ", "値", "~~~"]
     lines = [rng.choice("+- ") + "".join(rng.choices(parts, k=2)) for _ in range(40)]
-    hunk = Fix("", [Hunk(1, 1, 1, 1, "", lines)]).main_hunk("unclassified", "")
+    hunk = Fix("", [Hunk(1, 1, 1, 1, "", lines)]).main_hunk("")
     drafts = [Learning("A", bug="b", keys=(key,), draft=True, hunk=hunk) for key in ("k2", "k3")]
     save_learnings(site.project, drafts)
     found = read_learnings(site.project.learnings_file)

@@ -10,7 +10,6 @@ import yaml
 from review_backtest.cases.checks import ResolvedCase, resolve_case
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
-from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import CaseResult, Run, link_siblings
@@ -94,7 +93,7 @@ def _entry(
     return {
         "id": f"REG-{case.number:03}",
         "title": case.title,
-        "type": Fix.read(history, resolved.fix).pattern(case.title, case.description),
+        "type": case.pattern_type,
         "status": "fixed" if fix else "open",
         "source": case.source or None,
         **({"holdout": True} if case.holdout else {}),

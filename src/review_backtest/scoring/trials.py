@@ -9,7 +9,6 @@ from review_backtest.git.code.roles import role
 from review_backtest.git.fixed import faulty_files
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
-from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.llm.model import Model
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
@@ -129,8 +128,6 @@ def add_commits(history: History, case: CaseResult) -> None:
     case.diff_lines = sum(file.size for file in bug)
     case.bug_subject = case.change.title or history.commit(case.bug_commit).subject
     case.faulty_files = faulty_files(history, case)
-    if case.kind == "bug" and case.pattern_type == "unclassified":
-        case.pattern_type = Fix.read(history, case.fix_commit).pattern(case.title, case.description)
     fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]
     cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]
     case.bug_diff = excerpt(bug, list(dict.fromkeys([*fixed, *cited])))

@@ -1,4 +1,4 @@
-"""What a fix shows of its bug: the pattern type, the main hunk and the files that held it."""
+"""What a fix shows of its bug: its message and its main hunk."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,6 @@ from review_backtest.git.code.edits import edit_of
 from review_backtest.git.code.roles import role
 from review_backtest.git.fixed import source_files
 from review_backtest.git.repository import History
-from review_backtest.improving.learnings.patterns import classify, kinds_shown
 from review_backtest.support.errors import GitError
 from review_backtest.support.words import terms
 
@@ -35,12 +34,8 @@ class Fix:
         hunks = [hunk for file in files for hunk in file.hunks]
         return cls(history.commit(commit).message, hunks[:_MAX_HUNKS])
 
-    def pattern(self, title: str, description: str) -> str:
-        subject, _, body = self.message.partition("\n")
-        return classify(subject or title, f"{title}\n{description}\n{body}", self.hunks)
-
-    def main_hunk(self, pattern: str, description: str) -> str:
-        """As a diff, the hunk that changes code, is typical of the pattern and is spoken of."""
+    def main_hunk(self, description: str) -> str:
+        """As a diff, the hunk that changes code and is spoken of."""
         spoken = terms(f"{description}\n{self.message}")
 
         def weight(hunk: Hunk) -> tuple[int, ...]:
@@ -48,7 +43,7 @@ class Fix:
             changed = edit.brought() + edit.taken()
             return (
                 edit.kind in ("code", "removal"),
-                len(terms(" ".join(changed)) & spoken) + 2 * (pattern in kinds_shown(hunk)),
+                len(terms(" ".join(changed)) & spoken),
                 changed.total(),
             )
 

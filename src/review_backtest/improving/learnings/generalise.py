@@ -66,6 +66,7 @@ def generalise(
         return check
 
     lesson = model.ask(_prompt(draft, case, fix, checklists, existing), Lesson, general)
+    is_typed = draft.pattern_type != "unclassified" or lesson.pattern_type not in KINDS
     return replace(
         draft,
         name=one_line(lesson.name, 100) or draft.name,
@@ -75,7 +76,7 @@ def generalise(
         hunk="",
         review="",
         perspective=lesson.perspective if lesson.perspective in checklists else draft.perspective,
-        pattern_type=lesson.pattern_type if lesson.pattern_type in KINDS else draft.pattern_type,
+        pattern_type=draft.pattern_type if is_typed else lesson.pattern_type,
     )
 
 

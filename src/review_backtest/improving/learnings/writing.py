@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 NO_RULE = "No general rule fits. Work out from this bug what a review should have looked for."
-_AT_ONCE = 8  # questions to the judge
 
 
 def new_learnings(
@@ -58,8 +56,7 @@ def new_learnings(
                 log.warning("Case %d: its learning stays a draft: %s", case.number, error)
         return None if has_draft else draft
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(filter(None, pool.map(written, wanted)))
+    return list(filter(None, (judge.ledger.map if judge else map)(written, wanted)))
 
 
 def _draft(
@@ -83,7 +80,7 @@ def _draft(
         case=case.number,
         keys=keys,
         draft=True,
-        hunk=fix.main_hunk(case.pattern_type, f"{case.title}\n{case.description}"),
+        hunk=fix.main_hunk(f"{case.title}\n{case.description}"),
         review=review_mark(misses[0]),
     )
 

@@ -1,4 +1,4 @@
-"""The kinds of defect: the words and the code that show each, and the rule that guards against it.
+"""The kinds of defect: the words that speak of each, and the rule that guards against it.
 
 A kind's key is a case's pattern type.
 """
@@ -12,22 +12,17 @@ UNCLASSIFIED = "unclassified"
 
 @dataclass(frozen=True)
 class DefectKind:
-    """`words` and `code` are regular expressions, parted by " | " or a new line."""
+    """`words` are regular expressions, parted by " | " or a new line."""
 
     name: str
     rule: str
     words: str  # each is matched from the start of a word
-    code: str = "(?!)"  # that a fix of this kind brings in
     perspective: str = "execution-flow"  # the one that usually looks for it
 
     @cached_property
     def said(self) -> re.Pattern[str]:
         # Japanese has no spaces, so there a word may start anywhere.
         return re.compile(rf"(?:(?<![a-z0-9_-])|(?=[^ -~]))(?:{_any_of(self.words)})", re.I)
-
-    @cached_property
-    def written(self) -> re.Pattern[str]:
-        return re.compile(_any_of(self.code))
 
 
 KINDS = {
@@ -41,9 +36,6 @@ KINDS = {
         (?:larger|longer|smaller|shorter|less|greater)(?: \w+)? than | empty (?:list|array)
         (?:last|first) (?:item|element|byte|page|row|entry)
         境界 | 範囲外 | オーバーフロー | 上限 | 下限 | ゼロ除算""",
-        code=r"""
-        (?:len|length|size|count|sizeof)\b.* [<>]=?\s | \b(?i:min|max|clamp)\(
-        \s[<>]=? .*(?:len|length|size|count|sizeof|(?i:max|min|limit))""",
     ),
     "code-symmetry": DefectKind(
         "Parallel paths stay alike",
@@ -67,9 +59,6 @@ KINDS = {
         already (?:been )?\w+ed | flag (?:is|was|off|on)\b | not (?:yet )?been set | stuck
         left ?over | overwrit | wrong order | reorder | re-?us(?:e|ed|ing)\b | re-?entr
         状態 | 遷移 | 初期化 | リセット | キャッシュ | 二重""",
-        code=r"""
-        ^(?:\w+(?:\.|->))+\w+ = (?i:true|false)\b | \b(?:state|status) =\s
-        (?:\b|_)(?:reset|clear)\w*\(""",
     ),
     "null-handling": DefectKind(
         "Absent values have a path",
@@ -79,9 +68,6 @@ KINDS = {
         undefined (?:value|propert) | missing key | dereferenc | segfault | unset\b
         (?:may|might|does) not (?:\w+ )?exist | (?:is|are) (?:missing|absent|not specified)
         ヌル | 未設定""",
-        code=r"""
-        \bis (?:not )?None\b | [!=]==? ?(?:NULL|null|nullptr|undefined)\b | (?<!err) [!=]= nil\b
-        \w\?\.\w | \s\?\?\s""",
     ),
     "error-handling": DefectKind(
         "Failures reach someone",
@@ -92,9 +78,6 @@ KINDS = {
         (?:error|failure|exception)s? (?:\w+ ){0,2}(?:ignored|lost|hidden) | bare except
         return (?:value|code) | on (?:error|failure) | exit (?:code|status)
         例外 | エラー処理 | エラーハンドリング | 握りつぶ | 戻り値""",
-        code=r"""
-        ^(?:\} )?(?:except|catch|rescue)\b | ^if ?\(?!?(?:err|error|ret|rc|retval)\b
-        raise_for_status | check=True""",
     ),
     "resource-lifetime": DefectKind(
         "What is taken is given back",
@@ -106,9 +89,6 @@ KINDS = {
         clean-?up | (?:un|never |not )(?:closed|freed) | close (?:the|a|it)\b | left open
         ref(?:erence)? ?count | unref | lifetime
         リーク | 解放 | 閉じ | クローズ""",
-        code=r"""
-        (?i:free|(?:\b|_)(?:close|release|destroy|unref|dispose|cleanup|uninit))\(
-        ^with .*open\(""",
         perspective="resource-management",
     ),
     "concurrency": DefectKind(
@@ -118,8 +98,6 @@ KINDS = {
         races?\b | racy | dead-?lock | thread | concurren | mutex | atomic | simultaneous
         (?:un)?lock(?:s|ing)?\b | at the same time | await
         競合 | 排他 | デッドロック | スレッド | 並行 | 同時""",
-        code=r"""
-        (?i:(?:\b|_)(?:r|rd|wr|un)?lock\b|mutex|atomic|synchronized|semaphore)""",
         perspective="concurrency",
     ),
     "input-validation": DefectKind(
@@ -131,8 +109,6 @@ KINDS = {
         escap | quot(?:e|ing) | injection | path travers | pars(?:e|ing) | whitespace
         bad[- ](?:argument|input) | (?:as|is) valid | too (?:strict|lax) | requirement | relax
         検証 | バリデーション | 不正な | 入力 | エスケープ""",
-        code=r"""
-        raise ValueError | (?i:(?:\b|_)(?:validate|escape|quote|saniti[sz]e))\w*\(""",
     ),
     "api-contract": DefectKind(
         "Both sides of a call agree",
@@ -154,9 +130,6 @@ KINDS = {
         python ?[23] | cpython | pypy | (?:builds?|compil\w+) (?:with(?:out)?|on|lacking)\b
         (?:old|new)(?:er)? (?:\w+ )?(?:version|kernel|compiler|gcc|clang|release)
         環境依存 | プラットフォーム | 文字コード""",
-        code=r"""
-        # ?(?:if|ifn?def|elif)\b | sys\.(?:platform|version_info) | os\.name | runtime\.GOOS
-        is_(?:windows|osx|linux) | process\.platform""",
         perspective="platform-constraints",
     ),
 }

@@ -171,6 +171,10 @@ def sample_sides(
     repeating = [side for side in snapshots if side.reviewer.repeats]
     rounds, confirming = _trial_rule(snapshots, trials)
     first = trials if trials and repeating else FIRST_TRIAL
+    log.info(
+        "Baseline %s (%s) against candidate %s (%s).",
+        *(part for side in snapshots for part in (side.name, side.version)),
+    )
     firsts = evaluator.evaluate_all(snapshots, suite, first)
 
     def more(numbers: Collection[int], further: range) -> tuple[Run | None, Run | None]:

@@ -34,6 +34,8 @@ def forge(request, site, monkeypatch):
         write(Path.home(), {".config/glab-cli/config.yml": f"host: {host}\n{config}"})
         (Path.home() / ".config/glab-cli/config.yml").chmod(0o600)
         site.repo.git("remote", "add", "origin", f"https://{host}/acme/shop.git")
+        # Both programs prefer this one, and the mock knows nothing of it.
+        site.repo.git("remote", "add", "upstream", f"https://{host}/strangers/shop.git")
         yield mock
 
 

@@ -1,6 +1,7 @@
 """Comments that were made long ago: in saved exports, and fetched with the real `gh`."""
 
 import json
+import os
 import shutil
 import tempfile
 import threading
@@ -12,6 +13,7 @@ import pytest
 
 from agents import BAD, DESCRIPTION, FINDING, GOOD, REVIEW, only_trial
 from helpers import write
+from review_backtest.staging.seal import describe_change
 
 BEFORE, MERGED, AFTER = (f"2024-05-0{day}T00:00:00Z" for day in (1, 2, 3))
 NIT = "The function has no docstring."
@@ -88,6 +90,13 @@ def github(monkeypatch):
             self.end_headers()
             self.wfile.write(json.dumps(pages[at] if pages else {"message": "Not Found"}).encode())
 
+        def do_POST(self):
+            ids = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["variables"]["ids"]
+            self.send_response(200)
+            self.end_headers()
+            nodes = [{"lastEditedAt": routes["edits"][each]} for each in ids]
+            self.wfile.write(json.dumps({"data": {"nodes": nodes}}).encode())
+
         def log_message(self, *args):
             pass
 
@@ -122,6 +131,38 @@ def test_neither_hindsight_nor_the_authors_own_remarks_count(site, github):
     trial = only_trial(scored(site, kind="github"))
     assert (trial["outcome"], len(trial["findings"])) == ("missed", 1)
     assert "after the merge" in trial["warnings"][0]
+
+
+def test_what_was_edited_after_the_merge_does_not_count(site, github):
+    add_squashed_bug(site)
+    kept = comment("ann", NIT) | {"updated_at": MERGED}
+    github["pulls/12/comments"] = [[kept, comment("ann", FINDING) | {"updated_at": AFTER}]]
+    review = {"user": {"login": "ann"}, "body": REVIEW, "submitted_at": BEFORE, "node_id": "R1"}
+    github["pulls/12/reviews"], github["edits"] = [[review]], {"R1": AFTER}
+    trial = only_trial(scored(site, kind="github"))
+    assert (trial["outcome"], len(trial["findings"])) == ("missed", 1)
+    assert trial["warnings"] == ["2 of the comments were edited after the merge, and were left out"]
+
+
+@pytest.mark.parametrize(
+    "url, host",
+    [
+        ("ssh://git@ssh.github.com:443/acme/shop.git", "github.com"),
+        ("git@github.com-work:acme/shop.git", "github.com"),
+        ("work:acme/shop", "github.com"),
+        ("git@git.acme.test:acme/shop.git", "git.acme.test"),
+        ("https://me:key@work.acme.test:8443/acme/shop.git/", "work.acme.test"),
+    ],
+)
+def test_the_forge_is_at_the_host_behind_an_ssh_alias(site, tmp_path, monkeypatch, url, host):
+    add_squashed_bug(site)
+    site.repo.git("remote", "set-url", "origin", url)
+    ssh = '#!/bin/sh\ncase $2 in *work*) echo hostname github.com;; *) echo hostname "$2";; esac\n'
+    write(tmp_path, {"bin/ssh": ssh})
+    (tmp_path / "bin/ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    staged = describe_change(site.history, site.history.change(site.history.tip), 10_000)
+    assert staged.repository == f"{host}/acme/shop"
 
 
 def test_a_failed_fetch_is_no_miss(site, github):

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
+from urllib.parse import quote
 
 from review_backtest.git.clone import Clone
+from review_backtest.git.origin import Origin, origin_of
 from review_backtest.support import processes
 from review_backtest.support.errors import BacktestError
 
@@ -25,7 +27,6 @@ _QUIET = {
     "NO_COLOR": "1",
     "CLICOLOR_FORCE": "0",
 }
-_HOST = re.compile(r"(?:https?|ssh|git)://(?:[^/@]*@)?(\w[\w.-]*)|[\w.-]+@(\w[\w.-]*):")
 _PULL_REQUEST = f"""
 fragment told on PullRequest {{
   number title body mergedAt lastEditedAt mergeCommit {{ oid }}
@@ -61,23 +62,26 @@ class Forge(Protocol):
 
 def open_forge(clone: Clone) -> Forge:
     """The forge of the clone's `origin`. Raises BacktestError if it cannot be asked."""
-    found = _HOST.match(clone.origin or "")
-    host = (found[1] or found[2]) if found else ""
+    if not (origin := origin_of(clone)):
+        raise BacktestError("--forge asks about the clone's `origin`, which is on no forge. Set it.")
+    host = origin.host
     if "gitlab" in host or ("github" not in host and not _has_login(clone, "gh", host)):
         if "gitlab" in host or _has_login(clone, "glab", host):
-            return _GitLab(clone)
+            return _GitLab(clone, origin)
         raise BacktestError(
-            f"--forge needs `gh` or `glab`, logged in to {host or 'the host of `origin`'}. "
+            f"--forge needs `gh` or `glab`, logged in to {host}. "
             "Run `gh auth login` or `glab auth login`."
         )
-    return _GitHub(clone, host)
+    return _GitHub(clone, origin)
 
 
 class _GitHub:
-    def __init__(self, clone: Clone, host: str) -> None:
-        # An alias from the SSH config, such as `github-work`, is for `gh` to resolve.
-        named = "." in host and "GH_HOST" not in os.environ
-        self._clone, self._host = clone, ["--hostname", host] if named else []
+    def __init__(self, clone: Clone, origin: Origin) -> None:
+        named = "." in origin.host and "GH_HOST" not in os.environ
+        self._clone, self._host = clone, ["--hostname", origin.host] if named else []
+        # Left to itself, `gh` would choose a remote named `upstream`.
+        owner, name = f"/{os.environ.get('GH_REPO') or origin.path}".split("/")[-2:]
+        self._names = ["-f", f"owner={owner}", "-f", f"name={name}"]
         if not self._ask("id"):
             raise BacktestError("`gh` does not find this repository. Check `gh auth status`.")
 
@@ -119,9 +123,8 @@ class _GitHub:
         """One field of the repository, or None if there is no such thing."""
         query = "query($owner: String!, $name: String!) { repository(owner: $owner, name: $name) "
         query += f"{{ {field} }} }}" + _PULL_REQUEST * ("...told" in field)
-        names = ["-F", "owner={owner}", "-F", "name={repo}"]
         done = _run(
-            self._clone, "gh", "api", "graphql", *self._host, *names, "-f", f"query={query}"
+            self._clone, "gh", "api", "graphql", *self._host, *self._names, "-f", f"query={query}"
         )
         with _understood("gh", done):
             answer = json.loads(done.stdout)
@@ -131,8 +134,11 @@ class _GitHub:
 
 
 class _GitLab:
-    def __init__(self, clone: Clone) -> None:
-        self._clone = clone
+    def __init__(self, clone: Clone, origin: Origin) -> None:
+        # Like `gh`, it would choose `upstream`.
+        self._clone, self._project = clone, quote(origin.path, safe="")
+        named = "GITLAB_HOST" not in os.environ and _has_login(clone, "glab", origin.host)
+        self._host = ["--hostname", origin.host] if named and "." in origin.host else []
         if not self._ask(""):
             raise BacktestError("`glab` does not find this project. Check `glab auth status`.")
 
@@ -174,7 +180,7 @@ class _GitLab:
         )
 
     def _ask(self, path: str) -> Any:
-        done = _run(self._clone, "glab", "api", f"projects/:fullpath{path}")
+        done = _run(self._clone, "glab", "api", *self._host, f"projects/{self._project}{path}")
         if done.code and "404" in done.stderr:
             return None
         with _understood("glab", done):

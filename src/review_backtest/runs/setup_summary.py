@@ -9,7 +9,7 @@ from typing import Any
 
 from review_backtest.llm.claude_settings import describe_connection, server_of
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.claude import Claude, workflow_model
+from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.support.errors import FileError
@@ -34,11 +34,7 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     lines = {}
     if reached := _reached(project, kind, config):
         login, endpoint, model = reached
-        if isinstance(reviewer, Claude) and reviewer.options.workflow:
-            model = (
-                workflow_model(reviewer.staged_workflow(snapshot.instruction_files).task()) or model
-            )
-        model = config.get("model") or model or f"the default of {kind}"
+        model = ChosenModel(snapshot).name or model or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}
     lines["Files"] = _files(list(snapshot.files))
     if not reviewer.needs_workspace:
@@ -57,7 +53,7 @@ def _reached(
     if kind == "claude":
         own |= {"ANTHROPIC_BASE_URL": config["base_url"]} if config.get("base_url") else {}
         login, endpoint = describe_connection(project.root, own)
-        return key or login, endpoint, own.get("ANTHROPIC_MODEL")
+        return key or login, endpoint, None
     if kind in _APIS:
         keys, variable, usual = _APIS[kind]
         login = key or _first_set(env, *keys) or "none"

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from review_backtest.git.code.diffs import files_left_by
+from review_backtest.git.origin import origin_of
 from review_backtest.git.program import create_repository, git_bytes
 from review_backtest.git.pull_requests import pull_request_of
 from review_backtest.git.repository import DiffTooLargeError, History
@@ -14,7 +15,6 @@ from review_backtest.model.identity import Change
 from review_backtest.support.errors import ReviewError
 
 ANCESTORS = 100
-_HOSTED = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\w[\w.-]*)(?::\d+/|[:/])(\w[\w./-]*/[\w.-]+)")
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,11 @@ def _number(history: History, change: Change) -> int | None:
     return landed.number if landed else None
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=64)
 def _repository(history: History) -> str:
-    origin = (history.clone.origin or "").rstrip("/").removesuffix(".git")
-    found = ":" in origin and _HOSTED.fullmatch(origin[:1000])
-    return f"{found[1]}/{found[2]}" if found else re.sub(r"[^\w.-]", "-", history.clone.root.name)
+    if origin := origin_of(history.clone):
+        return f"{origin.host}/{origin.path}"
+    return re.sub(r"[^\w.-]", "-", history.clone.root.name)
 
 
 def seal(history: History, change: Change, git_dir: Path) -> None:

@@ -1,4 +1,4 @@
-"""Keeping a case's answer out of the reviewer's files, and telling when it is still there."""
+"""Telling when the reviewer's files still give a case away, which makes it a seen case."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -7,23 +7,11 @@ from typing import NamedTuple
 
 from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import CaseResult
-from review_backtest.running.contamination.knowledge import HASH, Span, mentions, without
+from review_backtest.model.identity import same_commit
+from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
+from review_backtest.running.contamination.knowledge import HASH
 from review_backtest.support.passages import Passages, quotable
 
-KNOWLEDGE_BASE = "knowledge-base/"
-_DIGITS = 7
-
-
-def cut_answers(
-    files: Mapping[str, bytes], commits: Collection[str]
-) -> tuple[dict[str, bytes], int]:
-    """The knowledge-base files without their entries on these commits, and how many those were."""
-    cuts = _cuts(files, commits)
-    changed = {
-        name: without(_text(files[name]), spans).encode(errors="surrogateescape")
-        for name, spans in cuts.items()
-    }
-    return changed, sum(map(len, cuts.values()))
 
 
 class Giveaway(NamedTuple):
@@ -38,17 +26,17 @@ class Exposure:
         self._files = files
         self._ledger = Ledger(learnings)
         self._typed = [learning for learning in learnings if not learning.keys]
-        texts = {name: _text(content) for name, content in files.items() if b"\0" not in content}
+        texts = {name: as_text(content) for name, content in files.items() if b"\0" not in content}
         self._passages = Passages(texts)
         self._hashes: dict[str, list[tuple[str, str, int]]] = {}
         for name, text in texts.items():
             for found in HASH.finditer(text):
                 typed = found[0].lower()
-                self._hashes.setdefault(typed[:_DIGITS], []).append((typed, name, found.start()))
+                self._hashes.setdefault(typed[:DIGITS], []).append((typed, name, found.start()))
 
     def seen(self, case: CaseResult, cut: Collection[str]) -> Giveaway | None:
         """How the files give the case away once the entries on the commits in `cut` are gone."""
-        cuts = _cuts(self._files, cut)
+        cuts = entries_on(self._files, cut)
 
         def is_left(name: str, position: int) -> bool:
             spans = cuts.get(name, [])
@@ -56,8 +44,8 @@ class Exposure:
             return not before or spans[before - 1][1] <= position
 
         for role, commit in (("bug", case.bug_commit), ("fix", case.fix_commit or "")):
-            for typed, name, position in self._hashes.get(commit[:_DIGITS].lower(), ()):
-                if _is_same(typed, commit) and is_left(name, position):
+            for typed, name, position in self._hashes.get(commit[:DIGITS].lower(), ()):
+                if same_commit(typed, commit.lower()) and is_left(name, position):
                     return Giveaway(f"{name} names its {role} commit")
         repeated: dict[str, str] = {}
         for what, text in self._answers(case):
@@ -78,35 +66,3 @@ class Exposure:
                 yield "learning", learning.general_check
 
 
-def _cuts(files: Mapping[str, bytes], commits: Collection[str]) -> dict[str, list[Span]]:
-    cuts: dict[str, list[Span]] = {}
-    for name, content in files.items():
-        if name.startswith(KNOWLEDGE_BASE):
-            entries = _entries(name, content)
-            spans = {
-                span
-                for commit in commits
-                for typed, span in entries.get(commit[:_DIGITS].lower(), ())
-                if _is_same(typed, commit)
-            }
-            for span in sorted(spans, key=lambda span: (span[0], -span[1])):
-                if name not in cuts or span[0] >= cuts[name][-1][1]:
-                    cuts.setdefault(name, []).append(span)
-    return cuts
-
-
-@lru_cache(maxsize=4096)  # every case asks about the same files
-def _entries(name: str, content: bytes) -> dict[str, list[tuple[str, Span]]]:
-    entries: dict[str, list[tuple[str, Span]]] = {}
-    for typed, span in mentions(name, _text(content)) if b"\0" not in content else ():
-        entries.setdefault(typed[:_DIGITS], []).append((typed, span))
-    return entries
-
-
-def _is_same(typed: str, commit: str) -> bool:
-    return commit.lower().startswith(typed) or typed.startswith(commit.lower())
-
-
-def _text(content: bytes) -> str:
-    """Text that encodes back to the very same bytes."""
-    return content.decode(errors="surrogateescape")

@@ -33,13 +33,13 @@ def as_presented(
         number = landed.number
         titles.append(landed.change.title)
         bodies.append(landed.change.body)
-    safe = (x for x in (*titles, change.title) if x and not _names(history, x, fixes, number))
+    safe = (x for x in (*titles, change.title) if x and not names_a_fix(history, x, fixes, number))
     body = next(filter(None, bodies), change.body)
-    body = "" if _names(history, body, fixes, number) else body
+    body = "" if names_a_fix(history, body, fixes, number) else body
     return replace(change, title=next(safe, ""), body=body, pull_request=number)
 
 
-def _names(history: History, text: str, fixes: Collection[str], own: int | None) -> bool:
+def names_a_fix(history: History, text: str, fixes: Collection[str], own: int | None) -> bool:
     """Whether the text has the hash of one of these fixes, or the number of its pull request."""
     hashes = set(_HASH.findall(text.lower()))
     numbers = set(map(int, _NUMBER.findall(text.lower()))) - {own}

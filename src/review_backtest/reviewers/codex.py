@@ -1,16 +1,20 @@
 """Codex: a skill or a prompt through `codex exec`, else its built-in review."""
 
 import json
+import os
+import tomllib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from review_backtest.llm.codex_events import CodexSession
 from review_backtest.llm.events import json_lines, provider_error
-from review_backtest.llm.port import priced
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.reviewers.agent import OFFLINE_GIT, Agent, BuiltInOptions, PricedAgentOptions
 from review_backtest.reviewers.protocol import Review
 from review_backtest.staging.stage import Stage
-from review_backtest.support.errors import CredentialsError, ReviewError
+from review_backtest.support.errors import CredentialsError, FileError, ReviewError
+from review_backtest.support.files import read_text
 
 _CONFIG = (
     'web_search="disabled"',
@@ -18,6 +22,8 @@ _CONFIG = (
     # The list of skills would offer a personal one of the same name.
     "skills.include_instructions=false",
 )
+# Beside `model`, the keys of the user's config.toml that choose it, or how much it thinks.
+_MODEL_KEYS = ("model_reasoning_effort", "model_verbosity", "review_model")
 _LONGEST_DESCRIPTION = 20_000
 # What the program itself prints in place of an answer.
 _NO_ANSWER = ("Reviewer failed to output", "Review was interrupted")
@@ -34,12 +40,18 @@ class Codex(Agent):
     skill_folders = (".agents/skills", ".codex/skills", ".claude/skills")
     instructions = "AGENTS.md"
 
+    def implied(self, root: Path) -> dict[str, Any]:
+        own = users_config(self.options.env)
+        settings = {key: own[key] for key in _MODEL_KEYS if key in own} | self.options.settings
+        return {"model": self.options.model or own.get("model"), "settings": settings}
+
     def review(self, stage: Stage) -> Review:
         options = self.options
         builtin = not options.skill and not options.prompt
         argv = [self.program, "exec", "--json", "--ephemeral", "--skip-git-repo-check"]
         argv += ["--sandbox=workspace-write", f"--add-dir={stage.root / 'reviews'}"]
         argv += [f"--config={setting}" for setting in _CONFIG]
+        argv += [f"--config={key}={json.dumps(value)}" for key, value in options.settings.items()]
         argv += [f"--model={options.model}"] if options.model else []
         if builtin and stage.change.base:  # it takes no prompt
             argv.append(f"--config=developer_instructions={_words_of(stage)}")
@@ -49,7 +61,7 @@ class Codex(Agent):
             argv, cwd=stage.start, env=OFFLINE_GIT, stdin=prompt.encode(), watch=_watch
         )
         session = CodexSession(done)
-        usage = priced(options, *session.tokens, options.model)
+        usage = session.usage(options, options.model)
         if session.failure:
             raise provider_error(f"codex: {session.failure}", usage)
         if session.said and session.said[-1].startswith(_NO_ANSWER):
@@ -58,6 +70,16 @@ class Codex(Agent):
         warnings += self.personal_instructions("CODEX_HOME", Path.home() / ".codex", "AGENTS.md")
         doubt = session.blindness or session.idleness
         return Review.of_messages(session.said, usage, warnings, doubt and f"codex: {doubt}")
+
+
+def users_config(env: Mapping[str, str]) -> dict[str, Any]:
+    """Its config.toml, with the chosen profile laid over the rest."""
+    path = Path({**os.environ, **env}.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
+    try:
+        settings = tomllib.loads(read_text(path)) if path.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise FileError(path, None, f"not TOML: {error}. Correct it.") from None
+    return {**settings, **settings.get("profiles", {}).get(settings.get("profile"), {})}
 
 
 def _words_of(stage: Stage) -> str:

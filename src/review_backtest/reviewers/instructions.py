@@ -18,7 +18,7 @@ _ALSO_LOADED = {
     "CLAUDE.md": (".claude/CLAUDE.md", ".claude/rules"),
     "AGENTS.md": ("AGENTS.override.md",),
 }
-_PROSE = (".md", ".markdown", ".mdc", ".txt", ".rst", ".adoc", ".prompt")
+PROSE = (".md", ".markdown", ".mdc", ".txt", ".rst", ".adoc", ".prompt")
 _NOT_SEARCHED = ("node_modules", "backtest", "reviews", "workspace")
 # Today's copy of these may describe the fix.
 _RELEASE_NOTES = re.compile(r"(?i)(change_?log|changes|history|news|releases?(.?notes)?)(\.\w+)?")
@@ -89,7 +89,7 @@ class Gathering:
         """Stage the documents that a prompt names, which an old commit lacks or has older."""
         for word in dict.fromkeys(_PATH.findall(text)):
             name = posixpath.normpath(word.rstrip(".") or ".")
-            is_guide = name.endswith(_PROSE) and not name.upper().startswith("README")
+            is_guide = name.endswith(PROSE) and not name.upper().startswith("README")
             if is_guide and is_file(self.home / name) and not self._objection(name):
                 self.add(name)
                 self.follow(name)
@@ -149,7 +149,7 @@ class Gathering:
         answers = (project.cases_file, project.results, project.reviews, self._root / "workspace")
         if any(real.is_relative_to(x) for x in answers if not self.home.is_relative_to(x)):
             return "it could hold the answers."
-        is_code = path.suffix not in _PROSE and not name.startswith(".")
+        is_code = path.suffix not in PROSE and not name.startswith(".")
         if self.home == self._reviewed and (is_code or _RELEASE_NOTES.fullmatch(path.name)):
             return "today's copy could hold a fix, so the commit's own is read."
         return None

@@ -22,7 +22,7 @@ from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running import cluster
-from review_backtest.running.contamination.exposure import cut_answers
+from review_backtest.running.contamination.cutting_answers import Cut, cut_for_stage, words_of
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.running.pricing import Pricing, size_of
 from review_backtest.running.privacy import Scrubber
@@ -234,17 +234,20 @@ class Scheduler:
 
     def _worker(self, workshop: _Workshop, change_id: str) -> Worker:
         snapshot, limit = self.snapshot, self._project.config.limits.diff_bytes
-        cut, _ = cut_answers(snapshot.instruction_files, self._answers[change_id])
         history, change = self._history(change_id), self._changes[change_id]
         job = ReviewJob(
             describe_change(history, change, limit),
             snapshot.launched,
-            snapshot.edited(cut).files if cut else snapshot.files,
+            snapshot.edited(self._cut(change_id).files).files,
             sandbox_for(self._project),
             workshop.timeout,
             self._project.root,
         )
         return workshop.make(job, workshop.area, partial(seal, history, change))
+
+    def _cut(self, change_id: str) -> Cut:
+        change, commits = self._changes[change_id], self._answers[change_id]
+        return cut_for_stage(self.snapshot, self._history(change_id), change, commits)
 
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
@@ -282,6 +285,7 @@ class Scheduler:
             folder = self._store.keep_failure(change_id, trial, files) if files else None
             self.results[key] = Failure(str(attempt.error), attempt.usage, folder)
             return
+        cut = self._cut(change_id)
         about = About(
             version=self.snapshot.version,
             commit=change_id,
@@ -293,7 +297,9 @@ class Scheduler:
             isolation=attempt.isolation,
             diff_lines=self._lines_of(change_id),
             cut_for=list(self._answers[change_id]),
-            entries_cut=cut_answers(self.snapshot.instruction_files, self._answers[change_id])[1],
+            entries_cut=cut.entries,
+            fix_lines_cut=cut.lines,
+            words=words_of(self._changes[change_id]),
         )
         self.results[key] = self._store.save(about, files)
         self.made.add(key)

@@ -44,8 +44,10 @@ class About(BaseModel):
     warnings: list[str] = []
     isolation: str | None = None
     diff_lines: int = 0
-    cut_for: list[str] = []  # the commits whose entries were cut from the knowledge base
+    cut_for: list[str] = []  # the commits whose answers were cut from the reviewer's files
     entries_cut: int = 0
+    fix_lines_cut: int = 0
+    words: str | None = None  # the title and description that it was given
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from review_backtest.llm.claude_settings import describe_connection, server_of
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.chosen_model import ChosenModel
+from review_backtest.reviewers.codex import users_config
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.support.errors import FileError
@@ -33,8 +34,8 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
     lines = {}
     if reached := _reached(project, kind, config):
-        login, endpoint, model = reached
-        model = ChosenModel(snapshot).name or model or f"the default of {kind}"
+        login, endpoint = reached
+        model = ChosenModel(snapshot).name or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}
     lines["Files"] = _files(list(snapshot.files))
     if not reviewer.needs_workspace:
@@ -46,37 +47,32 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
 
 def _reached(
     project: Project, kind: str, config: Mapping[str, Any]
-) -> tuple[str, str, str | None] | None:
-    """The login, the endpoint, and the model that is used when the config names none."""
+) -> tuple[str, str] | None:
+    """The login and the endpoint."""
     own = dict(config.get("env", {}))
     env, key = {**os.environ, **own}, config.get("api_key_env")
     if kind == "claude":
         own |= {"ANTHROPIC_BASE_URL": config["base_url"]} if config.get("base_url") else {}
         login, endpoint = describe_connection(project.root, own)
-        return key or login, endpoint, None
+        return key or login, endpoint
     if kind in _APIS:
         keys, variable, usual = _APIS[kind]
         login = key or _first_set(env, *keys) or "none"
-        return login, server_of(config.get("base_url") or env.get(variable) or usual), None
+        return login, server_of(config.get("base_url") or env.get(variable) or usual)
     if kind == "gemini":
         login = _first_set(env, "GEMINI_API_KEY", "GOOGLE_API_KEY") or _own_login(kind)
         url = env.get("GOOGLE_GEMINI_BASE_URL") or env.get("GOOGLE_VERTEX_BASE_URL")
-        return login, server_of(url) if url else "Google", env.get("GEMINI_MODEL")
+        return login, server_of(url) if url else "Google"
     return _codex(env) if kind == "codex" else None
 
 
-def _codex(env: Mapping[str, str]) -> tuple[str, str, str | None]:
-    path = Path(env.get("CODEX_HOME") or Path.home() / ".codex", "config.toml")
-    try:
-        settings = tomllib.loads(read_text(path)) if path.is_file() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise FileError(path, None, f"not TOML: {error}. Correct it.") from None
-    settings |= settings.get("profiles", {}).get(settings.get("profile"), {})
+def _codex(env: Mapping[str, str]) -> tuple[str, str]:
+    settings = users_config(env)
     name = settings.get("model_provider", "openai")
     provider = settings.get("model_providers", {}).get(name, {})
     login = provider.get("env_key") or _first_set(env, "CODEX_API_KEY") or _own_login("codex")
     url = provider.get("base_url") or settings.get("openai_base_url")
-    return login, server_of(url) if url else f"the provider {name}", settings.get("model")
+    return login, server_of(url) if url else f"the provider {name}"
 
 
 def _first_set(env: Mapping[str, str], *names: str) -> str | None:

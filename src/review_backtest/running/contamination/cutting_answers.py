@@ -43,6 +43,11 @@ def cut_for_stage(
     return Cut(shortened | changed, entries, count)
 
 
+def words_of(change: Change) -> str:
+    """What a reviewer is told of a change. It is stored with the review, as it may be withheld."""
+    return f"{change.title}\n\n{change.body}"
+
+
 def lines_of_fixes(
     snapshot: Snapshot, history: History, fixes: Collection[str]
 ) -> dict[str, set[int]]:

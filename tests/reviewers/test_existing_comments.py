@@ -91,7 +91,9 @@ def github(monkeypatch):
             self.wfile.write(json.dumps(pages[at] if pages else {"message": "Not Found"}).encode())
 
         def do_POST(self):
-            ids = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["variables"]["ids"]
+            ids = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["variables"][
+                "ids"
+            ]
             self.send_response(200)
             self.end_headers()
             nodes = [{"lastEditedAt": routes["edits"][each]} for each in ids]

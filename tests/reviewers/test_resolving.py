@@ -211,3 +211,23 @@ def test_settings_that_a_reviewer_runs_without_are_named(site):
     site.configure(reviewers=REVIEWERS)
     assert "without effortLevel" in take_snapshot(site.project, "skill").notes[0]
     assert "without enabledPlugins" in take_snapshot(site.project, "workflow").notes[0]
+
+
+@pytest.mark.parametrize(
+    "kind, name, text",
+    [
+        ("codex", ".codex/config.toml", 'model = "{}"'),
+        (
+            "codex",
+            ".codex/config.toml",
+            'profile = "a"\n[profiles.a]\nmodel_reasoning_effort = "{}"',
+        ),
+        ("gemini", ".gemini/settings.json", '// Mine\n{{"model": {{"name": "{}"}}}}'),
+    ],
+)
+def test_the_model_in_another_agents_settings_is_part_of_the_version(site, kind, name, text):
+    versions = {take_snapshot(site.project, kind).version}
+    for word in ("low", "high"):
+        write(Path.home(), {name: text.format(word)})
+        versions.add(take_snapshot(site.project, kind).version)
+    assert len(versions) == 3

@@ -8,8 +8,8 @@ import yaml
 from helpers import SAMPLES
 from review_backtest.model.learning import Learning
 from review_backtest.model.records import CaseResult
-from review_backtest.running.contamination.exposure import Exposure
 from review_backtest.running.contamination.cutting_answers import cut_answers
+from review_backtest.running.contamination.exposure import Exposure
 
 BUG = "da27db068fc888d7091d347080aaaaaaaaaaaaaa"
 FIX = "ca034e839c92bbbbbbbbbbbbbbbbbbbbbbbbbbbb"

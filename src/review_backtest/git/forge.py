@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -63,7 +62,9 @@ class Forge(Protocol):
 def open_forge(clone: Clone) -> Forge:
     """The forge of the clone's `origin`. Raises BacktestError if it cannot be asked."""
     if not (origin := origin_of(clone)):
-        raise BacktestError("--forge asks about the clone's `origin`, which is on no forge. Set it.")
+        raise BacktestError(
+            "--forge asks about the clone's `origin`, which is on no forge. Set it."
+        )
     host = origin.host
     if "gitlab" in host or ("github" not in host and not _has_login(clone, "gh", host)):
         if "gitlab" in host or _has_login(clone, "glab", host):

@@ -83,6 +83,15 @@ class ScoredFinding(WithVerdicts, Finding):
         return self.duplicate_of is None and self.forward is not None
 
 
+class Conduct(BaseModel):
+    """What happened in a review, as far as its transcript tells."""
+
+    model: str | None = None  # the one that answered
+    departure: str | None = None  # how that differs from the reviewer as it was resolved
+    denied: list[str] = []  # tools and commands
+    posted: bool | None = None  # to the pull request. False if it only printed its review
+
+
 class Trial(BaseModel):
     """One review of one case."""
 
@@ -106,6 +115,7 @@ class Trial(BaseModel):
     reviewed_at: datetime | None = None
     reused: bool = False  # taken from the store, so not paid for by this run
     isolation: str | None = None
+    conduct: Conduct = Conduct()
     subagents: dict[str, Usage] = {}  # what each took, as far as the transcript tells
     verified: bool = False  # its other findings were to be checked against the code
     judged: bool = False  # a judge was to decide its matches, and its forward verdicts with defects
@@ -393,6 +403,7 @@ class ReviewerInfo(BaseModel):
     name: str
     version: str
     kind: str = ""
+    model_stamp: str | None = None  # a hash of all that chooses its model, where that is known
     perspectives: list[str] = []
 
 

@@ -84,7 +84,9 @@ class Gemini(Agent):
         # Its file tools stay in the stage by themselves.
         for folder in stage.sandbox.left_in_view:
             pattern = rf"{re.escape(str(folder))}(?![\w.-])"
-            rules.append({"toolName": "run_shell_command", "argsPattern": pattern, "decision": "deny"})
+            rules.append(
+                {"toolName": "run_shell_command", "argsPattern": pattern, "decision": "deny"}
+            )
         # A later rule wins.
         return "".join(
             f"[[rule]]\npriority = {number + 1}\n"

@@ -70,4 +70,7 @@ def _of_gemini(transcript: Transcript, event: Event) -> None:
     elif event.get("type") == "tool_result":
         call = transcript.calls[event["tool_id"]]
         call.output = str(event.get("output", "")) if event.get("status") == "success" else None
-        call.denied = event.get("error", {}).get("type") in ("policy_violation", "tool_not_registered")
+        call.denied = event.get("error", {}).get("type") in (
+            "policy_violation",
+            "tool_not_registered",
+        )

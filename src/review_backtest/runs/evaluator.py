@@ -26,11 +26,12 @@ from review_backtest.running.store import Store, Stored
 from review_backtest.runs.derive import derive
 from review_backtest.runs.estimates import Plan, plan_of
 from review_backtest.runs.hot_spots import folder_commits
+from review_backtest.runs.provenance import Provenance, departures
 from review_backtest.scoring.assessing import Assessor, Reviews
 from review_backtest.scoring.judge_choice import JudgeOptions, open_judge
 from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, new_validators
-from review_backtest.scoring.trials import TrialReader, fixed_code_in
+from review_backtest.scoring.trials import TrialReader
 from review_backtest.support.errors import BacktestError, ReviewError
 from review_backtest.support.files import digest
 
@@ -195,9 +196,13 @@ class Evaluator:
             }
             work.append((case, reviews))
         cases = side.assessor.assess(work)
-        exposure = self.exposure(snapshot)
+        provenance = Provenance(self.project, self.repositories, snapshot, self.exposure(snapshot))
         for case, (_, reviews_of_case) in zip(cases, work, strict=True):
-            self._add_provenance(case, reviews_of_case, snapshot, exposure)
+            for trial, review in zip(case.trials, reviews_of_case.values(), strict=True):
+                if isinstance(review, Stored):
+                    trial.reused = review.folder not in self._paid_for
+                    provenance.add_to(case, trial, review)
+        notes += departures(cases)
         return Run(
             target=self._target(),
             created_at=datetime.now().astimezone(),
@@ -205,6 +210,7 @@ class Evaluator:
                 name=snapshot.name,
                 version=snapshot.version,
                 kind=snapshot.config["kind"],
+                model_stamp=provenance.model.stamp,
                 perspectives=list(checklists(snapshot)),
             ),
             scorer_version=SCORER_VERSION,
@@ -227,22 +233,6 @@ class Evaluator:
         """The reviewed repository's name or, where none is the project's own, the project's."""
         own = self.repositories.first.clone.name if self.repositories.first.name is None else None
         return own or re.sub(r"[^\w.-]+", "-", self.project.root.name)
-
-    def _add_provenance(
-        self, case: CaseResult, reviews: Reviews, snapshot: Snapshot, exposure: Exposure
-    ) -> None:
-        """Which reviews this command paid for, and whether the reviewer had seen the answer."""
-        for trial, review in zip(case.trials, reviews.values(), strict=True):
-            if isinstance(review, Stored):
-                trial.reused = review.folder not in self._paid_for
-                case.entries_cut = review.about.entries_cut
-                # What was cut when the review was made: the fix may be named only since.
-                if not case.seen and (giveaway := exposure.seen(case, review.about.cut_for)):
-                    case.seen, case.taught = giveaway
-        if not case.seen and any(trial.error is None for trial in case.trials):
-            case.seen = fixed_code_in(
-                self.repositories[case.repository], case, snapshot.instruction_files
-            )
 
     def end_fresh(self, snapshots: Sequence[Snapshot], suite: Suite) -> None:
         """The command is through, so the next `--fresh` starts anew and does not go on."""

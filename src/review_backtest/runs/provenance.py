@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -43,23 +43,21 @@ class Provenance:
         self._snapshot, self._exposure = snapshot, exposure
         self.model = ChosenModel(snapshot)
 
-    def add_to(self, case: CaseResult, reviews: Iterable[tuple[Trial, Stored]]) -> None:
-        history = self._repositories[case.repository]
-        for trial, review in reviews:
-            path, about = review.folder / TRANSCRIPT, review.about
-            transcript = read_transcript(review_text(path.read_bytes()) if path.is_file() else "")
-            trial.conduct = self._conduct(about, transcript)
-            case.entries_cut = about.entries_cut
-            # What was cut when the review was made: the fix may be named only since.
-            if not case.seen and (giveaway := self._exposure.seen(case, about.cut_for)):
-                case.seen, case.taught = giveaway
-            if case.kind == "bug":
-                case.seen = (
-                    case.seen
-                    or self._given_the_fix(history, case, about)
-                    or self._told_by_the_author(history, case, about)
-                    or self._looked_it_up(case, about, transcript)
-                )
+    def add_to(self, case: CaseResult, trial: Trial, review: Stored) -> None:
+        path, about = review.folder / TRANSCRIPT, review.about
+        transcript = read_transcript(review_text(path.read_bytes()) if path.is_file() else "")
+        trial.conduct = self._conduct(about, transcript)
+        case.entries_cut = about.entries_cut
+        # What was cut when the review was made: the fix may be named only since.
+        if not case.seen and (giveaway := self._exposure.seen(case, about.cut_for)):
+            case.seen, case.taught = giveaway
+        if not case.seen and case.kind == "bug":
+            history = self._repositories[case.repository]
+            case.seen = (
+                self._given_the_fix(history, case, about)
+                or self._told_by_the_author(history, case, about)
+                or self._looked_it_up(case, about, transcript)
+            )
 
     def _conduct(self, about: About, transcript: Transcript) -> Conduct:
         model = transcript.models[-1] if transcript.models else about.usage.model
@@ -70,11 +68,14 @@ class Provenance:
             departure = f"claude fell back to {transcript.fell_back_to}"
         elif model and self.model.rules_out(model):
             departure = f"{model} answered in place of {self.model.name}"
+        is_posted = _POSTED in about.files
+        is_printed = all(name.startswith("review.") for name in about.files)
+        is_known = self._snapshot.reviewer.needs_workspace and (is_posted or is_printed)
         return Conduct(
             model=model,
             departure=departure,
             denied=sorted({call.kind for call in transcript.calls.values() if call.denied}),
-            posted=_POSTED in about.files if self._snapshot.reviewer.needs_workspace else None,
+            posted=is_posted if is_known else None,
         )
 
     def _given_the_fix(self, history: History, case: CaseResult, about: About) -> str | None:
@@ -126,7 +127,9 @@ class Provenance:
         folders = {str(folder) for folder in sandbox_for(self._project).hidden}
         home = str(Path.home().resolve())
         for short in ("~", "$HOME", "${HOME}"):
-            folders |= {short + x.removeprefix(home) for x in folders if x.startswith(home + os.sep)}
+            folders |= {
+                short + x.removeprefix(home) for x in folders if x.startswith(home + os.sep)
+            }
         names = "|".join(map(re.escape, sorted(folders)))
         return re.compile(rf"({names})(?![\w.-]|[\w./-]*/(\.?venv|node_modules)/)")
 

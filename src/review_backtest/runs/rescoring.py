@@ -158,7 +158,7 @@ class Rescorer:
                 is_whole = False  # its commits are gone, or only the judge could read a review
                 continue
             for before, after in zip(old.trials, new.trials, strict=True):
-                after.reused = before.reused
+                after.reused, after.conduct = before.reused, before.conduct
             run.cases[at] = new.model_copy(update=old.model_dump(include=_KEPT_FROM_THE_RECORD))
         run.folder_commits |= folder_commits(repositories, news)
         use = scorer.judge.use() if scorer.judge else None

@@ -1,10 +1,8 @@
 """What a run will use, for the user to check before any code is sent."""
 
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from review_backtest.llm.claude_settings import describe_connection, server_of
@@ -13,8 +11,6 @@ from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.codex import users_config
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.isolation import sandbox_for
-from review_backtest.support.errors import FileError
-from review_backtest.support.files import read_text
 
 _MOST_FILES = 12
 # For each API: the variables that can hold its key, the one for its server, and the usual server.
@@ -45,9 +41,7 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     return lines | {"Isolation": "a sealed stage without bubblewrap, so the disk stays readable"}
 
 
-def _reached(
-    project: Project, kind: str, config: Mapping[str, Any]
-) -> tuple[str, str] | None:
+def _reached(project: Project, kind: str, config: Mapping[str, Any]) -> tuple[str, str] | None:
     """The login and the endpoint."""
     own = dict(config.get("env", {}))
     env, key = {**os.environ, **own}, config.get("api_key_env")

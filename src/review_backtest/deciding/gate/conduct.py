@@ -35,10 +35,11 @@ def differences_in_conduct(base: Run, new: Run) -> Iterator[Difference]:
             )
         elif not (stamp and new.reviewer.model_stamp):
             yield Difference(what)
-    if olds and news and all(x.posted for x in olds) and all(x.posted is False for x in news):
+    has_stopped_posting = {x.posted for x in olds} == {True} and {x.posted for x in news} == {False}
+    if has_stopped_posting and base.reviewer.name == new.reviewer.name:
         yield Difference(
             "The baseline posted every review, and the candidate none, so nobody would see them.",
-            "Let it post, or accept that with `backtest compare`.",
+            "Let it post again.",
         )
     if always := _always_denied(news, olds):
         yield Difference(

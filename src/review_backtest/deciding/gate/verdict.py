@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from review_backtest.deciding.compare import CaseChange, case_changes, caveats, is_provisional
 from review_backtest.deciding.gate.checks import Check
+from review_backtest.deciding.gate.conduct import differences_in_conduct
 from review_backtest.deciding.gate.explaining import (
     UNKNOWN_GOOD,
     explain_margin,
@@ -99,6 +100,9 @@ def weigh(sample: Sample, bisect_options: str | None = UNKNOWN_GOOD) -> GateResu
             "Settle them with `backtest label`, or add a judge, and run the gate again."
         )
         _stop_blocking_on(cases, checks)
+    differences = list(differences_in_conduct(base, new))
+    if verdict == "STABLE" and (grave := [each for each in differences if each.remedy]):
+        verdict, reason = "INCOMPLETE", str(grave[0])
     unevaluated = [f"Case {c.number}: {c.note}" for c in changes if c.transition == "unevaluated"]
     unevaluated += [f"{c.metric}: {c.note.partition(': ')[2]}" for c in checks if not c.evaluated]
     unevaluated += [f"{check.metric}: {check.gap}" for check in checks if check.gap]
@@ -119,7 +123,7 @@ def weigh(sample: Sample, bisect_options: str | None = UNKNOWN_GOOD) -> GateResu
         cases=changes,
         to_settle=to_settle,
         unevaluated=unevaluated,
-        warnings=caveats(base, new),
+        warnings=[*(each.what for each in differences), *caveats(base, new)],
     )
 
 

@@ -2,16 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
+from review_backtest.model.identity import same_commit
 from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import CaseResult
-from review_backtest.model.identity import same_commit
 from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
 from review_backtest.running.contamination.knowledge import HASH
 from review_backtest.support.passages import Passages, quotable
-
 
 
 class Giveaway(NamedTuple):
@@ -64,5 +62,3 @@ class Exposure:
             # A draft's rule is common to its pattern type, so a skill may hold it for any reason.
             if learning.taught or not learning.draft:
                 yield "learning", learning.general_check
-
-

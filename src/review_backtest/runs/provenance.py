@@ -145,4 +145,5 @@ def departures(cases: Sequence[CaseResult]) -> Iterator[str]:
         if trial.conduct.departure:
             reviews.setdefault(trial.conduct.departure, set()).add(trial.review)
     for departure, folders in reviews.items():
-        yield f"In {plural(len(folders), 'review')}, {departure}. That is not the reviewer as set up."
+        count = plural(len(folders), "review")
+        yield f"In {count}, {departure}. That is not the reviewer as it is set up."

@@ -51,7 +51,7 @@ def words_of(change: Change) -> str:
 def lines_of_fixes(
     snapshot: Snapshot, history: History, fixes: Collection[str]
 ) -> dict[str, set[int]]:
-    """For each of the reviewer's files that has some, the lines that these commits wrote, from 0."""
+    """The lines that these commits wrote, counted from 0, in each of the reviewer's files."""
     files, found = snapshot.instruction_files, dict[str, set[int]]()
     for fix in fixes if files else ():
         written = [file for file in history.diff(fix) if file.added]

@@ -5,6 +5,13 @@ import pytest
 from helpers import CODE, Site
 
 
+def pytest_collection_modifyitems(items):
+    """Such a test takes seconds, and would take many minutes in quadratic time."""
+    for item in items:
+        if "linear_time" in item.name:
+            item.add_marker(pytest.mark.timeout(120))
+
+
 @pytest.fixture(autouse=True)
 def own_environment(tmp_path_factory, monkeypatch):
     """No test sees the machine's keys, model settings, proxies or home folder."""

@@ -22,10 +22,6 @@ class Reading:
     def readable(self) -> bool:
         return self.problem is None
 
-    @property
-    def unplaced(self) -> bool:
-        return not self.unfinished
-
     def doubt(self, reason: str) -> None:
         self.in_doubt = True
         self.warnings.append(f"the reading is in doubt: {reason}")

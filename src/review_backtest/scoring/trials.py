@@ -13,11 +13,12 @@ from review_backtest.llm.model import Model
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
 from review_backtest.project.folders import Project
-from review_backtest.reading.reader import read_reviews
+from review_backtest.reading.reader import answer_in, read_reviews
+from review_backtest.reading.reading import Reading
 from review_backtest.reviewers.subagents import Subagent, subagents_in
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Failure
-from review_backtest.running.store import TRANSCRIPT, Store, Stored, review_text
+from review_backtest.running.store import TRANSCRIPT, Stored, ask_for_another, review_text
 from review_backtest.scoring.labels import finding_key
 from review_backtest.support.usage import Usage
 from review_backtest.support.words import coverage, overlap, terms
@@ -31,13 +32,13 @@ class TrialReader:
     repositories: Repositories
     scrub: Scrubber
     judge: Model | None
-    rejects: bool = False  # what proves to be no review is made again by the next run
+    replaces: bool = False  # the next run may make another in place of an unfinished review
 
     def read(self, number: int, result: Stored | Failure, change: Change) -> tuple[Trial, str]:
         """The trial with no verdicts yet, and the text that its findings were read from."""
         trial = self._trial(number, result, change)
-        texts = result.texts().values() if isinstance(result, Stored) and not trial.error else ()
-        return trial, self.scrub("\n\n".join(texts))
+        texts = answer_in(result.texts()) if isinstance(result, Stored) and not trial.error else {}
+        return trial, self.scrub("\n\n".join(texts.values()))
 
     def _trial(self, number: int, result: Stored | Failure, change: Change) -> Trial:
         if isinstance(result, Failure):
@@ -68,12 +69,8 @@ class TrialReader:
         reading = read_reviews(result.texts(), paths, self.judge, changed)
         if not reading.readable:
             causes = "; ".join([(reading.problem or "").rstrip("."), *trial.warnings])
-            # Where only a judge could tell, it may be a finished review that was paid for.
-            is_no_review = reading.by_judge or not (reading.unplaced or reading.judge_failed)
-            remedy = "It is kept, and read again by each run; --fresh asks for another."
-            if is_no_review and self.rejects:
-                Store.reject(result, causes)
-                remedy = "The next run asks for another."
+            remedy = self._remedy(reading, result)
+            trial.reading_in_doubt = reading.needs_judge
             trial.error = self.scrub(f"the review could not be read: {causes}. {remedy}")
             return trial
         trial.findings = list(map(self._unscored, reading.findings))
@@ -87,6 +84,13 @@ class TrialReader:
         if (transcript := result.folder / TRANSCRIPT).is_file():
             _add_subagents(trial, subagents_in(review_text(transcript.read_bytes())))
         return trial
+
+    def _remedy(self, reading: Reading, review: Stored) -> str:
+        if reading.needs_judge and not self.judge:
+            return "It is kept, and needs a judge."
+        if reading.unfinished and self.replaces and ask_for_another(review):
+            return "It is kept, and the next run asks for another."
+        return "It is kept, and read again by each run; --fresh asks for another."
 
     def _unscored(self, finding: Finding) -> ScoredFinding:
         texts = {"title": self.scrub(finding.title), "text": self.scrub(finding.text)}

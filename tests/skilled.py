@@ -15,10 +15,11 @@ def export_{name}(path):
 """
 # `behave` fills in when it reports the leak, and when it adds noise.
 SCRIPT = """\
-import json, pathlib, re, sys
+import fcntl, json, pathlib, re, sys
 
 def tally():
     with open({calls!r}, "a+") as calls:
+        fcntl.flock(calls, fcntl.LOCK_EX)
         calls.write(f"{{name}} {{len(skill)}}\\n")
         calls.seek(0)
         return calls.read().splitlines().count(f"{{name}} {{len(skill)}}")

@@ -2,6 +2,7 @@
 
 import math
 import random
+from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from xml.etree import ElementTree
 
@@ -217,6 +218,20 @@ def test_unpaired_reviews_get_mann_whitney():
 def test_more_false_alarms_block():
     result = gate(run("+++", *["qqq"] * 3), run("+++", *["fff"] * 3))
     assert result.reason == "Blocked by false_alarms."
+
+
+@pytest.mark.parametrize(
+    ("hours", "limit", "status"),
+    [(1, "110%", "BLOCK"), (24, "110%", "WARN"), (24, "150", "BLOCK")],
+)
+def test_times_from_different_days_only_warn(hours, limit, status):
+    base, new = (run(*["+++"] * 4, seconds=seconds) for seconds in (100, 300))
+    for side, later in ((base, 0), (new, hours)):
+        for trial in (trial for case in side.cases for trial in case.trials):
+            trial.reviewed_at = datetime(2026, 5, 4, tzinfo=UTC) + timedelta(hours=later)
+    result = gate(base, new, latency={"class": "blocking", "max": limit})
+    assert row(result, "latency").status == status
+    assert (result.verdict == "STABLE") == (status == "WARN")
 
 
 def test_a_missed_threshold_never_reads_as_met():

@@ -10,6 +10,8 @@ from review_backtest.cli.common import (
     say,
     typed_path,
 )
+from review_backtest.cli.paying import estimate_json, with_ledger
+from review_backtest.llm.ledger import Ledger
 from review_backtest.model.records import Finding
 from review_backtest.project.templating import plural
 from review_backtest.scoring.parsing import parse_file
@@ -27,7 +29,8 @@ _INTERNAL = ("prose", "judge_failed", "unfinished")
 )
 @click.option("--no-judge", is_flag=True, help="Read it offline, at no cost.")
 @json_option
-def command(file: str, paths: str | None, no_judge: bool, as_json: bool) -> None:
+@with_ledger
+def command(ledger: Ledger, file: str, paths: str | None, no_judge: bool, as_json: bool) -> None:
     """Show how a review is understood: its findings, or why it is not a review.
 
     \b
@@ -35,7 +38,11 @@ def command(file: str, paths: str | None, no_judge: bool, as_json: bool) -> None
       backtest parse reviews/team/da27db068fc8/*/review.md
     """
     listing = typed_path(paths) if paths else None
-    reading = parse_file(current_project(), typed_path(file), listing, no_judge=no_judge)
+    reading = parse_file(current_project(), typed_path(file), listing, None if no_judge else ledger)
+    if ledger.dry_run:
+        if as_json:
+            print_json(estimate_json(ledger))
+        return
     for warning in reading.warnings:
         say(f"Warning: {warning}", err=True)
     if as_json:

@@ -1,7 +1,8 @@
 """Putting the questions to a case's reviews: each first offline, and then to the judge."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 
 from review_backtest.git.repositories import Histories
 from review_backtest.git.repository import History
@@ -56,21 +57,22 @@ class Scorer:
         try:
             for review in reviews:
                 self._clear(review)
-            for question in self._questions(work, others) if reviews else ():
-                for review in reviews if question.applies else ():
-                    self._put(question, review)
+            for questions in self._questions(work, others) if reviews else ():
+                self._put([question for question in questions if question.applies], reviews)
         except GitError as error:
             for review in reviews:
                 review.trial.error = str(error)
         return work.result(self.stamp(work.case))
 
-    def _questions(self, work: CaseInScoring, others: OtherTexts | None) -> list[Question]:
-        """In order: the later ones pass over a finding that reports a known bug."""
+    def _questions(self, work: CaseInScoring, others: OtherTexts | None) -> list[list[Question]]:
+        """In two rounds, as the second passes over a finding that reports a known bug."""
         history = self.histories[work.case.repository]
         return [
-            MatchQuestion(history, work.case),
-            ForwardQuestion(self.validators(history), work, others),
-            TruthQuestion(history, work.case, verifies=self.verifies),
+            [MatchQuestion(history, work.case)],
+            [
+                ForwardQuestion(self.validators(history), work, others),
+                TruthQuestion(history, work.case, verifies=self.verifies),
+            ],
         ]
 
     def _clear(self, review: ReadReview) -> None:
@@ -82,10 +84,21 @@ class Scorer:
         for finding in (*trial.findings, *trial.dropped):
             finding.verdicts = Verdicts()
 
-    def _put(self, question: Question, review: ReadReview) -> None:
-        question.estimate(review)
-        if self.judge:
-            try:
-                question.ask(self.judge, review)
-            except ModelError:
-                review.trial.unjudged.append(question.name)
+    def _put(self, questions: Sequence[Question], reviews: Sequence[ReadReview]) -> None:
+        """None of these depends on another, so the judge gets them side by side."""
+        pairs = list(product(questions, reviews))
+        for question, review in pairs:
+            question.estimate(review)
+        if judge := self.judge:
+            answered = judge.ledger.map(lambda pair: _ask(judge, *pair), pairs)
+            for (question, review), is_answered in zip(pairs, answered, strict=True):
+                if not is_answered:
+                    review.trial.unjudged.append(question.name)
+
+
+def _ask(judge: Model, question: Question, review: ReadReview) -> bool:
+    try:
+        question.ask(judge, review)
+    except ModelError:
+        return False
+    return True

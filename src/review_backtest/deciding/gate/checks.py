@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 from statistics import fmean, stdev, variance
 from typing import Literal
 
@@ -33,6 +34,7 @@ _OWN_LIMIT_ALPHA = 0.05  # a limit that the user set needs less evidence than a 
 _WARN_ALPHA = 0.1
 _NEAR_ALPHA = 0.025  # a value this near to a limit could be on its other side after more trials
 _EPSILON = 1e-9
+_TIMED_TOGETHER = timedelta(hours=6)
 
 
 class ReviewLink(BaseModel):
@@ -180,9 +182,28 @@ def check_measure(
         elif measure.unit in ("dollars", "seconds") and before:
             change.rank_test(own_limit=bool(rule.threshold or rule.tolerance))
         _decide(check, rule, change)
+        _allow_for_another_day(check, rule, olds, news)
     if rule.name == "wrong" and check.evaluated:
         _allow_for_unchecked(check, rule, before, news)
     return check
+
+
+def _allow_for_another_day(
+    check: Check, rule: Rule, olds: Sequence[CaseResult], news: Sequence[CaseResult]
+) -> None:
+    """A provider is slower on some days than on others, and no retry can undo a stored time."""
+    if MEASURES[rule.name].unit != "seconds" or (rule.threshold and not rule.threshold.relative):
+        return
+    gaps = (
+        abs(before.reviewed_at - after.reviewed_at)
+        for old, new in zip(olds, news, strict=True)
+        for before, after in zip(old.trials, new.trials, strict=False)
+        if before.reviewed_at and after.reviewed_at
+    )
+    if any(gap > _TIMED_TOGETHER for gap in gaps):
+        check.unsettled = False
+        if check.status != "PASS":
+            check.status, check.note = "WARN", "the two sides were not timed together"
 
 
 def _allow_for_unchecked(

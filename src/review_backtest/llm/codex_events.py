@@ -21,11 +21,6 @@ class CodexSession:
     def said(self) -> list[str]:
         return [item["text"] for item in self._items("agent_message")]
 
-    @property
-    def tokens(self) -> tuple[int | None, int | None]:
-        usage = self.usage(Prices(), None)
-        return usage.input_tokens, usage.output_tokens
-
     def usage(self, prices: Prices, model: str | None) -> Usage:
         """Its events do not name the model."""
         tallies = [event.get("usage") or {} for event in self._of("turn.completed")]

@@ -195,19 +195,20 @@ class Ledger:
         """Take steps that make calls side by side. A step may use `map` itself."""
         if len(items := list(items)) < 2:
             return [step(item) for item in items]
-        with self.threads() as threads:
+        with self.threads(self.jobs) as threads:
             futures = [threads.submit(step, item) for item in items]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]
 
     @contextmanager
-    def threads(self) -> Iterator[ThreadPoolExecutor]:
-        """Enough threads to keep every turn in use. On leaving, what has not begun is dropped.
+    def threads(self, count: int | None = None) -> Iterator[ThreadPoolExecutor]:
+        """By default twice the turns, so that a call is ready whenever one ends.
 
-        After an error the calls under way may finish, as they are paid for. Ctrl-C ends them.
+        On leaving, what has not begun is dropped. After an error the calls under way may finish, as
+        they are paid for. Ctrl-C ends them.
         """
-        threads = ThreadPoolExecutor(self.jobs)
+        threads = ThreadPoolExecutor(count or 2 * self.jobs)
         try:
             try:
                 yield threads

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from review_backtest.llm.events import provider_error
-from review_backtest.llm.prices import priced as priced
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.errors import ReviewError
 from review_backtest.support.usage import Usage

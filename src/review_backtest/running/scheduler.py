@@ -166,7 +166,8 @@ class Scheduler:
         self, workshop: _Workshop, ended: Callable[["Scheduler", Key], None]
     ) -> list[Callable[[], None]]:
         """Announce the missing reviews, and give the calls that make them."""
-        log.info("%s: %s to make", self.snapshot.name, plural(len(self.missing), "review"))
+        reviews = plural(len(self.missing), "review")
+        log.info("%s (%s): %s to make", self.snapshot.name, self.snapshot.version, reviews)
         self.ledger.expect(self.payee, len(self.missing))
         batches = self._batches(self.ledger.jobs)
         return [partial(self._work, workshop, partial(ended, self), *batch) for batch in batches]

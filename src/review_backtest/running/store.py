@@ -5,8 +5,6 @@ it came, and is never changed or removed. A process that failed leaves none.
 import contextlib
 import hashlib
 import logging
-import os
-import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from review_backtest.project.folders import Project
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
-from review_backtest.support.files import write_atomic
+from review_backtest.support.files import room, write_atomic
 from review_backtest.support.usage import Usage
 
 log = logging.getLogger(__name__)
@@ -96,14 +94,8 @@ class Store:
         """Held while a review is made, so that two runs at once do not both pay for it."""
         return FileLock(self._project.cache / "locks" / f"{commit}-{version}-{trial}")
 
-    @contextlib.contextmanager
-    def room(self) -> Iterator[None]:
-        """Hold space on the disk while a review is paid for. Raises OSError if there is none."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=self.folder) as held:
-            held.write(os.urandom(_ROOM_BYTES))  # zeros take no room on a disk that compresses
-            held.flush()
-            yield
+    def room(self) -> contextlib.AbstractContextManager[None]:
+        return room(self.folder, _ROOM_BYTES)
 
     def save(self, about: About, files: Mapping[str, bytes]) -> Stored:
         """Add a review whole or not at all. A further one of the same key ends in `.2`, `.3`..."""

@@ -83,11 +83,8 @@ def test_recall_is_given_apart_and_the_band_is_for_the_unseen(site, commits, nam
     run = site.json("run")
     summary = run["summary"]
     assert [case["seen"] for case in run["cases"]] == [how, None]
-    assert (summary["recall"], summary["seen"]["recall"], summary["unseen"]["recall"]) == (
-        0.5,
-        1,
-        0,
-    )
+    assert summary["recall"] == summary["unseen"]["recall"] == 0
+    assert summary["seen"]["recall"] == 1
     assert "needs rework" in summary["recall_band"]  # 50% would be usable
     assert "Unseen cases: 1, recall 0%" in report(site, run)
     assert "(on the 1 unseen case)" in report(site, run)
@@ -98,7 +95,7 @@ def test_no_band_is_given_when_every_case_is_seen(site, commits):
     site.write({"meta/rules.md": DESCRIPTION})
     add_judge(site)
     run = site.json("run", "--case", 1)
-    assert (run["summary"]["recall"], run["summary"]["recall_band"]) == (1, None)
+    assert (run["summary"]["recall"], run["summary"]["recall_band"]) == (None, None)
     assert "every case was seen" in report(site, run)
 
 

@@ -25,7 +25,7 @@ from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult, Interval, Outcome, Run
 from review_backtest.runs.comparability import scoring_differences
 from review_backtest.runs.derive import judge_failure
-from review_backtest.runs.metrics import recall_of
+from review_backtest.runs.metrics import recall_of, seen_by_either
 
 Transition = Literal[
     "regression", "fixed", "stable", "pre-existing", "new", "removed", "flaky", "unevaluated"
@@ -68,7 +68,10 @@ class MeasureChange(BaseModel):
 
 
 class Comparison(BaseModel):
-    """All figures are over the cases that both runs evaluated without an error."""
+    """All figures are over the cases that both runs evaluated without an error.
+
+    Recall and defects found leave out those that either side has seen.
+    """
 
     verdict: Conclusion
     base: Side
@@ -102,7 +105,8 @@ def shared_cases(base: Run, new: Run) -> tuple[list[CaseResult], list[CaseResult
         for before, after in pair_cases(base.cases, new.cases)
         if before and after and before.kind == after.kind and is_whole(before) and is_whole(after)
     ]
-    return [before for before, _ in pairs], [after for _, after in pairs]
+    olds, news = [before for before, _ in pairs], [after for _, after in pairs]
+    return seen_by_either(olds, news), seen_by_either(news, olds)
 
 
 def transition(before: CaseResult | None, after: CaseResult | None) -> Transition:
@@ -170,11 +174,11 @@ def _measured(name: str, olds: Sequence[CaseResult], news: Sequence[CaseResult])
 
 
 def case_changes(base: Run, new: Run) -> list[CaseChange]:
-    """A case that does not count in recall is listed only if it could not be evaluated."""
+    """A clean case or a minor bug is listed only if it could not be evaluated."""
     changes = []
     for before, after in pair_cases(base.cases, new.cases):
         case, move = after or before, transition(before, after)
-        if case and (case.counts_in_recall or move == "unevaluated"):
+        if case and (case.is_serious_bug or move == "unevaluated"):
             sides = [side.trials if side else [] for side in (before, after)]
             errors = (
                 f"{name}: {trial.error}"
@@ -199,7 +203,7 @@ def case_changes(base: Run, new: Run) -> list[CaseChange]:
 def caveats(base: Run, new: Run) -> list[str]:
     olds, news = shared_cases(base, new)
     pairs = list(zip(olds, news, strict=True))
-    told = sum(bool(after.seen and not before.seen) for before, after in pairs)
+    told = sum(bool(case.seen) for case in news)
     reviews = [{t.review for case in side for t in case.trials} for side in (olds, news)]
     found = {
         "The runs share no case that both evaluated.": not pairs,
@@ -207,7 +211,7 @@ def caveats(base: Run, new: Run) -> list[str]:
             is_provisional(pairs)
         ),
         "Both sides are the same stored reviews.": pairs and reviews[0] == reviews[1] != {None},
-        f"The new reviewer's files give away {told} of the cases, which flatters it.": told,
+        f"Recall leaves out {told} of the cases, which a side has seen.": told,
         "One run has only earlier misses, and a miss can turn into a hit by chance alone.": any(
             run.only_missed for run in (base, new)
         ),

@@ -30,7 +30,7 @@ def counts_by_change(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> list[Cou
     counts = {}
     for old, new in pairs:
         before, after = _mean_count(old), _mean_count(new)
-        if before is not None and after is not None:
+        if before is not None and after is not None and not (old.seen or new.seen):
             counts[new.change.id] = before, after
     return list(counts.values())
 

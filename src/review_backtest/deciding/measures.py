@@ -59,8 +59,7 @@ def _validated(trial: Trial) -> Part:
 
 
 def _noise(trial: Trial) -> Part:
-    findings = additional_findings([trial])
-    return sum(f.forward != "validated" and not trial.is_verified_defect(f) for f in findings), 1
+    return sum(map(trial.is_noise, trial.findings)), 1
 
 
 def _wrong(trial: Trial) -> Part | None:
@@ -86,7 +85,7 @@ MEASURES = {
         "count",
         lambda trial: _known(trial.defects_found),
         higher_is_better=True,
-        applies_to=lambda case: case.kind == "bug",
+        applies_to=lambda case: case.kind == "bug" and not case.seen,
         band_share=0.1,
     ),
     "validation_rate": Measure("share", _validated, higher_is_better=True, band_amount=0.1),

@@ -184,7 +184,7 @@ def _trials_by_case(runs: Iterable[Run]) -> list[list[Trial]]:
     """
     scorings: dict[CaseId, str] = {}
     trials: dict[CaseId, dict[object, Trial]] = {}
-    for case in (x for run in runs for x in run.cases if x.hit_rate is not None):
+    for case in (x for run in runs for x in run.cases if x.counts_in_recall and x.evaluated):
         if scorings.setdefault(case.id, case.scored_as) == case.scored_as:
             for trial in case.evaluated:
                 bare = trial.model_copy(update={"findings": [], "dropped": []})

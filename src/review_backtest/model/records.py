@@ -125,6 +125,10 @@ class Trial(BaseModel):
         """Such a finding is neither noise nor a false alarm."""
         return self.verified and finding.truth == "defect"
 
+    def is_noise(self, finding: ScoredFinding) -> bool:
+        is_borne_out = finding.forward == "validated" or self.is_verified_defect(finding)
+        return finding.is_additional and not is_borne_out
+
 
 class Sibling(BaseModel):
     """Another bug case on the same change. Its reviews are this case's too."""
@@ -165,7 +169,7 @@ class SuiteCase(BaseModel):
         return CaseId(self.bug_commit, self.fix_commit, self.change.base, self.title)
 
     @property
-    def counts_in_recall(self) -> bool:
+    def is_serious_bug(self) -> bool:
         """A minor bug is counted on a line of its own, and decides nothing about recall."""
         return self.kind == "bug" and self.severity != "minor"
 
@@ -204,9 +208,14 @@ class CaseResult(SuiteCase):
         return [trial for trial in self.trials if trial.outcome != "error"]
 
     @property
+    def counts_in_recall(self) -> bool:
+        """A case that the reviewer has seen would flatter it, so it is counted apart."""
+        return self.is_serious_bug and not self.seen
+
+    @property
     def hit_rate(self) -> float | None:
-        """Its part in recall. None if it has none."""
-        return self.catch_rate if self.counts_in_recall else None
+        """The catch rate of a serious bug."""
+        return self.catch_rate if self.is_serious_bug else None
 
     @property
     def catch_rate(self) -> float | None:

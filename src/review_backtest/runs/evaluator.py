@@ -6,6 +6,7 @@ from concurrent.futures import wait
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
@@ -19,6 +20,7 @@ from review_backtest.project.learningfile import read_learnings
 from review_backtest.reviewers.perspectives import checklists
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.exposure import Exposure
+from review_backtest.running.contamination.tuning import held_by, read_tunings, told
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Failure, Key, RunOptions, Scheduler, make_reviews
@@ -36,11 +38,19 @@ from review_backtest.support.errors import BacktestError, ReviewError
 from review_backtest.support.files import digest
 
 
+class Work(NamedTuple):
+    snapshot: Snapshot
+    suite: Suite
+    trials: range
+
+
 @dataclass(frozen=True)
 class _Side:
     """One reviewer's part in an evaluation, with its own account of the judge."""
 
     snapshot: Snapshot
+    suite: Suite
+    trials: range
     scheduler: Scheduler
     assessor: Assessor
     judge: Model | None
@@ -56,9 +66,10 @@ class Evaluator:
     ) -> None:
         self.project, self.ledger = project, ledger or Ledger()
         self.repositories = Repositories(project, keeps_answers=True)
-        # Read now, so that a fault in either file shows before anything is paid for.
+        # Read now, so that a fault in any of these files shows before anything is paid for.
         self.labels = Labels.of(project)
         self.learnings = read_learnings(project.learnings_file)
+        self.tunings = read_tunings(project)
         self._options = options or RunOptions()
         self._judging = judging or JudgeOptions()
         self._judge: JudgeChoice | None = None
@@ -99,14 +110,23 @@ class Evaluator:
         fresh: bool = False,
         then: Callable[[Snapshot, Run, Model | None], None] | None = None,
     ) -> list[Run]:
-        """Several reviewers, side by side. The judge starts on each review as it ends.
+        """Several reviewers on the same cases."""
+        return self.evaluate_each([Work(x, suite, trials) for x in snapshots], fresh, then)
+
+    def evaluate_each(
+        self,
+        work: Sequence[Work],
+        fresh: bool = False,
+        then: Callable[[Snapshot, Run, Model | None], None] | None = None,
+    ) -> list[Run]:
+        """All side by side. The judge starts on each review as it ends.
 
         `then` may put more questions about a run to its judge, and they go on that run's account.
         It reports their failures itself, since no verdict of the run is the worse for them.
         """
-        self.choose_judge(snapshots)
-        sides = [self._side(snapshot, suite, trials, fresh) for snapshot in snapshots]
-        self._review(sides, suite)
+        self.choose_judge([each.snapshot for each in work])
+        sides = [self._side(*each, fresh) for each in work]
+        self._review(sides)
 
         def conclude(side: _Side, run: Run) -> Run:
             derive(run, self.labels)
@@ -117,7 +137,7 @@ class Evaluator:
             return derive(run, self.labels)
 
         judge = sides[0].judge if sides else None
-        runs = by_one_model(judge, lambda: [self._record(side, suite, trials) for side in sides])
+        runs = by_one_model(judge, lambda: [self._record(side) for side in sides])
         return list(map(conclude, sides, runs))
 
     def _side(
@@ -133,7 +153,14 @@ class Evaluator:
         if not planning:
             snapshot.save(self.project)
         rejects = snapshot.reviewer.repeats and not planning
-        return _Side(snapshot, scheduler, self._assessor(snapshot, judge, rejects=rejects), judge)
+        return _Side(
+            snapshot,
+            suite,
+            trials,
+            scheduler,
+            self._assessor(snapshot, judge, rejects=rejects),
+            judge,
+        )
 
     def _scheduler(
         self, snapshot: Snapshot, suite: Suite, trials: range, since: datetime | None = None
@@ -161,13 +188,14 @@ class Evaluator:
             reader, Scorer(self.repositories, judge, self._validators, verifies=verifies)
         )
 
-    def _review(self, sides: Sequence[_Side], suite: Suite) -> None:
+    def _review(self, sides: Sequence[_Side]) -> None:
         """Make the reviews. The judge is asked about each at once, and keeps its answers."""
         side_of = {side.scheduler: side for side in sides}
         asked = []
 
         def ask_ahead(scheduler: Scheduler, key: Key) -> None:
             side, review = side_of[scheduler], scheduler.results[key]
+            suite = side.suite
             for case in suite.cases if side.judge and isinstance(review, Stored) else ():
                 if case.change.id == key[0] and case.number not in suite.faults:
                     asked.append(threads.submit(side.assessor.assess, [(case, {key[1]: review})]))
@@ -179,9 +207,9 @@ class Evaluator:
             made = (scheduler.results[key] for key in scheduler.made)
             self._paid_for |= {review.folder for review in made if isinstance(review, Stored)}
 
-    def _record(self, side: _Side, suite: Suite, trials: range) -> Run:
-        snapshot, scheduler = side.snapshot, side.scheduler
-        asked, trials = trials, _trials_of(snapshot, trials)
+    def _record(self, side: _Side) -> Run:
+        snapshot, suite, scheduler = side.snapshot, side.suite, side.scheduler
+        asked, trials = side.trials, _trials_of(snapshot, side.trials)
         notes = list(snapshot.notes)
         if len(trials) < len(asked):
             notes.append(
@@ -241,8 +269,7 @@ class Evaluator:
 
     def exposure(self, snapshot: Snapshot) -> Exposure:
         """What the reviewer is told, for finding the cases that it has seen."""
-        prompt = {"its prompt": str(snapshot.config.get("prompt", "")).encode()}
-        return Exposure(snapshot.instruction_files | prompt, self.learnings)
+        return Exposure(told(snapshot), self.learnings, held_by(snapshot, self.tunings))
 
 
 def _settle_up(run: Run, side: _Side, failures: Sequence[str]) -> None:

@@ -56,7 +56,7 @@ def band(value: float, bands: tuple[float, float, tuple[str, str, str]]) -> str:
 
 
 def recall_of(cases: Iterable[CaseResult], name: str = "") -> Recall:
-    return _share_caught((case.hit_rate for case in cases), name)
+    return _share_caught((case.hit_rate for case in cases if case.counts_in_recall), name)
 
 
 def _share_caught(of_each_case: Iterable[float | None], name: str) -> Recall:
@@ -70,7 +70,7 @@ def by_perspective(cases: Sequence[CaseResult]) -> list[Recall]:
     """Recall by expected perspective. A case that expects two counts under both."""
     groups: dict[str, list[CaseResult]] = {}
     for case in cases:
-        if case.hit_rate is not None:
+        if case.counts_in_recall and case.evaluated:
             for name in case.expected_perspectives:
                 groups.setdefault(name, []).append(case)
     recalls = (recall_of(members, name) for name, members in groups.items())
@@ -123,14 +123,15 @@ def false_alarm_rate(case: CaseResult) -> float | None:
 
 def mean_defects_found(cases: Iterable[CaseResult]) -> float | None:
     """None if a review lacks its count: a judge fails more often on those that found more."""
-    counts = [trial.defects_found for trial in reviews_of(x for x in cases if x.kind == "bug")]
+    bugs = (case for case in cases if case.kind == "bug" and not case.seen)
+    counts = [trial.defects_found for trial in reviews_of(bugs)]
     return None if None in counts else mean(counts)
 
 
 def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
     """`target` is the name of the project's own repository."""
     bugs = [case for case in cases if case.counts_in_recall]
-    minor = [case for case in cases if case.kind == "bug" and not case.counts_in_recall]
+    minor = [case for case in cases if case.kind == "bug" and not case.is_serious_bug]
     outcomes = Counter(trial.outcome for case in bugs for trial in case.trials)
     summary = Summary(
         cases=len(bugs),
@@ -144,6 +145,9 @@ def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
         clean_cases=sum(case.kind == "clean" for case in cases),
         false_alarm_rate=mean(map(false_alarm_rate, cases)),
     )
+    if seen := [case for case in cases if case.is_serious_bug and case.seen]:
+        summary.seen = _share_caught((case.hit_rate for case in seen), "seen")
+        summary.unseen = recall_of(bugs, "unseen")
     summary.unchecked = count_unchecked(reviews_of(cases))
     _add_recall(summary, [case for case in bugs if case.evaluated], target)
     reviews = reviews_of(cases)
@@ -156,7 +160,7 @@ def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
 def _add_recall(summary: Summary, cases: Sequence[CaseResult], target: str) -> None:
     if not cases:
         return
-    banded = overall = recall_of(cases)
+    overall = recall_of(cases)
     summary.evaluated_cases = overall.cases
     summary.recall, summary.recall_interval = overall.recall, overall.interval
     summary.by_repository, summary.by_size = by_repository(cases, target), by_size(cases)
@@ -169,17 +173,14 @@ def _add_recall(summary: Summary, cases: Sequence[CaseResult], target: str) -> N
     # A trial that ended in an error did not catch the bug, so its case is not shown reliable.
     summary.reliable_at_k = fmean(all(t.outcome == "detected" for t in c.trials) for c in cases)
     summary.flaky_cases = [case.number for case in cases if case.hit_rate not in (0, 1)]
-    if any(case.seen for case in cases):
-        summary.seen = recall_of((case for case in cases if case.seen), "seen")
-        banded = summary.unseen = recall_of((case for case in cases if not case.seen), "unseen")
     summary.provisional = any(trial.provisional for case in cases for trial in case.evaluated)
     if (
         not (summary.errors or summary.provisional)
-        and banded.recall is not None
-        and banded.interval
+        and overall.recall is not None
+        and overall.interval
     ):
-        summary.recall_band = band(banded.recall, RECALL_BANDS)
-        summary.band_is_certain = len({band(end, RECALL_BANDS) for end in banded.interval}) == 1
+        summary.recall_band = band(overall.recall, RECALL_BANDS)
+        summary.band_is_certain = len({band(end, RECALL_BANDS) for end in overall.interval}) == 1
 
 
 def _add_precision(summary: Summary, reviews: Sequence[Trial]) -> None:
@@ -242,11 +243,24 @@ def _add_agreement(summary: Summary, cases: Sequence[CaseResult]) -> None:
     ]
 
 
+def seen_by_either(cases: Sequence[CaseResult], others: Sequence[CaseResult]) -> list[CaseResult]:
+    """The cases, marked seen where their partners in another run are.
+
+    Two recalls can be set side by side only if they leave out the same cases.
+    """
+    return [
+        case.model_copy(update={"seen": other.seen}) if other and other.seen else case
+        for other, case in pair_cases(others, cases)
+        if case
+    ]
+
+
 def change_since(previous: Run, run: Run) -> SincePrevious | None:
     rates = [
         (now.number, before.hit_rate, now.hit_rate)
         for before, now in pair_cases(previous.cases, run.cases)
         if before and now and before.hit_rate is not None and now.hit_rate is not None
+        if before.counts_in_recall and now.counts_in_recall
     ]
     if not rates:
         return None

@@ -154,7 +154,7 @@ def observe(runs: Iterable[Run]) -> list[Observed]:
             )
             review = seen.setdefault(new.key, new)
             review.run, review.case = run.id, case.number
-            if case.counts_in_recall:
+            if case.is_serious_bug:
                 hit = (scorer, case.scored_as, case.description), trial.outcome == "detected"
                 review.hits.setdefault(case.id, None if "match" in trial.unjudged else hit)
     return sorted(seen.values(), key=lambda review: order[review.run])

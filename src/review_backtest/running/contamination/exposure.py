@@ -9,6 +9,7 @@ from review_backtest.model.learning import Learning, Ledger
 from review_backtest.model.records import CaseResult
 from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
 from review_backtest.running.contamination.knowledge import HASH
+from review_backtest.running.contamination.tuning import Tuning
 from review_backtest.support.passages import Passages, quotable
 
 
@@ -20,8 +21,14 @@ class Giveaway(NamedTuple):
 class Exposure:
     """What a reviewer's files give away. Build it once, and ask it about each case."""
 
-    def __init__(self, files: Mapping[str, bytes], learnings: Sequence[Learning]) -> None:
-        self._files = files
+    def __init__(
+        self,
+        files: Mapping[str, bytes],
+        learnings: Sequence[Learning],
+        tunings: Sequence[Tuning] = (),
+    ) -> None:
+        """`tunings` are those of the patches that the reviewer holds."""
+        self._files, self._tunings = files, tunings
         self._ledger = Ledger(learnings)
         self._typed = [learning for learning in learnings if not learning.keys]
         texts = {name: as_text(content) for name, content in files.items() if b"\0" not in content}
@@ -34,6 +41,8 @@ class Exposure:
 
     def seen(self, case: CaseResult, cut: Collection[str]) -> Giveaway | None:
         """How the files give the case away once the entries on the commits in `cut` are gone."""
+        if tuning := next((x for x in self._tunings if x.covers(case)), None):
+            return Giveaway(f"`improve` used it to make the patch {tuning.patch}")
         cuts = entries_on(self._files, cut)
 
         def is_left(name: str, position: int) -> bool:

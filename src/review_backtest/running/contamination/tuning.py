@@ -1,0 +1,115 @@
+"""The cases that each patch of `improve` was made from, and whether a reviewer holds the patch.
+
+They are kept in a file that the team commits, so a patch counts wherever and however it is applied.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from review_backtest.model.records import SuiteCase
+from review_backtest.project.folders import Project
+from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.support.errors import FileError
+from review_backtest.support.files import append_text, digest, locked, read_text
+from review_backtest.support.passages import Passages
+
+FILE = "seen-cases.jsonl"
+
+
+class Sign(BaseModel):
+    """Something that is true of a reviewer with the patch, and was not before."""
+
+    it: Literal["says", "nearly says", "lacks"]
+    text: str
+
+
+class Tuning(BaseModel):
+    patch: str
+    reviewer: str
+    version: str  # with the patch
+    signs: list[Sign]
+    commits: list[str]  # hashed, so that a reviewer that reads the file learns none
+
+    def covers(self, case: SuiteCase) -> bool:
+        return not _commits([case]).isdisjoint(self.commits)
+
+
+def told(snapshot: Snapshot) -> dict[str, bytes]:
+    """All that the reviewer is told."""
+    prompt = str(snapshot.config.get("prompt", "")).encode()
+    return snapshot.instruction_files | {"its prompt": prompt}
+
+
+class _Wording:
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        texts = {name: x.decode(errors="replace") for name, x in files.items() if b"\0" not in x}
+        self._flat, self._passages = " ".join(" ".join(texts.values()).split()), Passages(texts)
+
+    def shows(self, sign: Sign) -> bool:
+        if sign.it == "nearly says":
+            return bool(self._passages.find(sign.text))
+        return (" ".join(sign.text.split()) in self._flat) == (sign.it == "says")
+
+
+def tuning_of(
+    patch: str,
+    versions: tuple[Snapshot, Snapshot],
+    added: Iterable[str],
+    removed: Iterable[str],
+    cases: Iterable[SuiteCase],
+) -> Tuning:
+    old, new = (_Wording(told(snapshot)) for snapshot in versions)
+    signs = [
+        Sign(it="says" if old.shows(near) or not new.shows(near) else near.it, text=near.text)
+        for near in (Sign(it="nearly says", text=text.strip()) for text in added)
+    ]
+    signs += [Sign(it="lacks", text=text.strip()) for text in removed]
+    return Tuning(
+        patch=patch,
+        reviewer=versions[1].name,
+        version=versions[1].version,
+        signs=[sign for sign in signs if new.shows(sign) and not old.shows(sign)],
+        commits=sorted(_commits(cases)),
+    )
+
+
+def held_by(snapshot: Snapshot, tunings: Sequence[Tuning]) -> list[Tuning]:
+    """Those of which it holds any part. Every other reviewer lacks a deleted text too."""
+    if not tunings:
+        return []
+    wording = _Wording(told(snapshot))
+    return [
+        tuning
+        for tuning in tunings
+        if tuning.version == snapshot.version
+        or any(
+            wording.shows(sign) and (sign.it != "lacks" or tuning.reviewer == snapshot.name)
+            for sign in tuning.signs
+        )
+    ]
+
+
+def read_tunings(project: Project) -> list[Tuning]:
+    path, tunings = project.folder / FILE, []
+    for number, line in enumerate(read_text(path).split("\n") if path.exists() else [], 1):
+        try:
+            tunings += [Tuning.model_validate_json(line)] if line.strip() else []
+        except ValidationError:
+            problem = "not as `improve` wrote it. Restore the line; after a merge, keep both sides."
+            raise FileError(path, number, problem) from None
+    return tunings
+
+
+def save_tuning(project: Project, tuning: Tuning) -> None:
+    with locked(path := project.folder / FILE):
+        known = [(x.version, x.commits) for x in read_tunings(project)]
+        if (tuning.version, tuning.commits) not in known:
+            append_text(path, tuning.model_dump_json() + "\n")
+
+
+def _commits(cases: Iterable[SuiteCase]) -> set[str]:
+    """A case that shares its change or its fix with one of these is no stranger either."""
+    roles = (x for case in cases for x in (("bug", case.bug_commit), ("fix", case.fix_commit)))
+    return {digest(role, commit) for role, commit in roles if commit}

@@ -1,20 +1,19 @@
 """Asking a model: each answer is checked against a schema, and paid for once."""
 
 import os
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from review_backtest.llm import prices
+from review_backtest.llm.answers import Answers, Check
 from review_backtest.llm.backends import check_backend, is_own_server, open_backend
 from review_backtest.llm.ledger import Ledger, Payee, RefusedError
 from review_backtest.llm.port import Answer, Backend, ModelError, NotAskedError, Prompt
@@ -22,7 +21,7 @@ from review_backtest.model.records import JudgeUse
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.commandline import scripts
 from review_backtest.support.errors import CredentialsError, RateLimitError
-from review_backtest.support.files import cache_folder, digest, room, shown, write_atomic
+from review_backtest.support.files import digest, write_atomic
 from review_backtest.support.markdown import one_line
 
 T = TypeVar("T", bound=BaseModel)
@@ -35,8 +34,7 @@ MAX_FAILURES_IN_A_ROW = 5
 # These choose the model under test, which an automatic judge must not follow.
 _MODEL_VARIABLES = ("ANTHROPIC_MODEL", "GEMINI_MODEL")
 
-_ROOM_BYTES = 64_000  # for an answer
-USUAL_ANSWER_TOKENS = 600
+_USUAL_ANSWER_TOKENS = 600
 _TOKENS_TO_READ_A_TREE = 50_000
 
 
@@ -73,7 +71,7 @@ class Model:
         if not stored_only:
             check_backend(config)
         self.ledger = ledger or Ledger()
-        self._root, self._answers, self._model_file = root, answers, choice.model_file
+        self._root = root
         self._env, self._stored_only = {**os.environ, **choice.env}, stored_only
         self._why_not_asked = choice.doubt or "it has not been asked yet"
         for name in _MODEL_VARIABLES if choice.automatic else ():
@@ -82,9 +80,7 @@ class Model:
             config.model_dump(include={"kind", "model", "base_url", "run"}),
             [(root / name).read_bytes().hex() for name in scripts(config.run or "", root)],
         )
-        # What a token of a question last cost, which makes better estimates than any table.
-        self._rate_file = answers / ".cache" / f"rate-{digest(self.identity)}.txt"
-        self._answering_file = answers / f"answering-{digest(self.identity)}.txt"
+        self._answers = Answers(answers, self.identity)
         self._use = JudgeUse(name=choice.name, automatic=choice.automatic)
         self._priced_tokens = 0
         self._lock = threading.Lock()
@@ -98,7 +94,7 @@ class Model:
         self,
         prompt: Prompt,
         schema: type[T],
-        check: Callable[[T], object] | None = None,
+        check: Check[T] | None = None,
         tree: Tree | None = None,
     ) -> T:
         """The model's answer. Raises ModelError, which `use` then lists.
@@ -130,9 +126,9 @@ class Model:
 
     def estimate(self, tokens: int) -> float | None:
         """Dollars for a question of so many tokens."""
-        with suppress(OSError, ValueError):
-            return float(self._rate_file.read_text()) * _weight(tokens)
-        return prices.estimate(self.config, tokens, USUAL_ANSWER_TOKENS)
+        if rate := self._answers.rate:
+            return rate * _weight(tokens)
+        return prices.estimate(self.config, tokens, _USUAL_ANSWER_TOKENS)
 
     def use(self) -> JudgeUse:
         with self._lock:
@@ -144,9 +140,7 @@ class Model:
 
         The answers of another model are then not used, so that one model scores every side.
         """
-        with suppress(OSError):
-            return self._answering_file.read_text(errors="replace").strip() or None
-        return None
+        return self._answers.model
 
     @cached_property
     def payee(self) -> Payee:
@@ -161,16 +155,8 @@ class Model:
     def _backend(self) -> Backend:
         return open_backend(self.config, self._root, self._env)
 
-    def _stored(self, key: str, schema: type[T], check: Callable[[T], object] | None) -> T | None:
-        name = _file_name(key, self.answering)
-        answer = _saved(self._answers / f"{name}.json", schema)
-        answer = answer or _saved(self._answers / f"{key}.json", schema)  # its model is not known
-        refused = self._answers / f"{name}.refused"
-        if not answer and (answer := _saved(refused, schema)) and check:
-            try:
-                check(answer)
-            except ModelError as error:
-                raise ModelError(f"{error} (to ask again, delete {shown(refused)})") from None
+    def _stored(self, key: str, schema: type[T], check: Check[T] | None) -> T | None:
+        answer = self._answers.find(key, schema, check)
         with self._lock:
             self._use.reused += answer is not None and key not in self._asked
         return answer
@@ -180,7 +166,7 @@ class Model:
         key: str,
         prompt: Prompt,
         schema: type[T],
-        check: Callable[[T], object] | None,
+        check: Check[T] | None,
         tree: Tree | None,
     ) -> T:
         if self._stored_only:
@@ -191,16 +177,15 @@ class Model:
             self.ledger.count(self.payee, self.estimate(tokens))
             raise NotAskedError("not asked, as this is a dry run")
         try:
-            lock = FileLock(cache_folder(self._rate_file.parent) / f"{key}.lock")
-            with self.ledger.holding(lock):
+            with self.ledger.holding(self._answers.lock(key)):
                 if answer := self._stored(key, schema, check):  # another process just got it
                     return answer
                 given = self._call(prompt, schema, tree, tokens)
                 model = given.usage.model if _may_change_model(self.config) else None
-                if model and model != self.answering:
-                    write_atomic(self._answering_file, f"{model}\n")
                 answer = _checked(given.text, schema)
-                self._keep(_file_name(key, model), answer, check)
+                self._answers.keep(key, model, answer, check)
+                if self.choice.model_file:
+                    write_atomic(self.choice.model_file, f"{self.config.model}\n")
                 return answer
         except RefusedError as error:
             self.refusal = str(error)
@@ -210,15 +195,6 @@ class Model:
                 f"an answer cannot be stored ({error.strerror}). Make room for reviews/"
             )
             raise NotAskedError(self._given_up) from None
-
-    def _keep(self, name: str, answer: T, check: Callable[[T], object] | None) -> None:
-        path = self._answers / f"{name}.refused"
-        write_atomic(path, answer.model_dump_json(indent=1) + "\n")
-        if check:
-            check(answer)
-        path.replace(path.with_suffix(".json"))
-        if self._model_file:
-            write_atomic(self._model_file, f"{self.config.model}\n")
 
     def _call(
         self, prompt: Prompt, schema: type[BaseModel], tree: Tree | None, tokens: int
@@ -230,7 +206,7 @@ class Model:
                 if self._given_up:
                     raise NotAskedError(f"not asked, after this failure: {self._given_up}")
                 try:
-                    with room(self._answers, _ROOM_BYTES), (tree or nullcontext)() as folder:
+                    with self._answers.room(), (tree or nullcontext)() as folder:
                         asked = replace(prompt, tree=folder) if folder else prompt
                         answer = self._backend.complete(asked, schema.model_json_schema())
                 except ModelError as error:
@@ -252,8 +228,7 @@ class Model:
                 self._use.cost = (self._use.cost or 0) + cost
             if cost:
                 self._priced_tokens += _weight(tokens)
-                with suppress(OSError):
-                    write_atomic(self._rate_file, f"{(self._use.cost or 0) / self._priced_tokens}")
+                self._answers.remember_rate((self._use.cost or 0) / self._priced_tokens)
             if not error or error.usage.output_tokens:
                 self._failures_in_a_row = 0
                 return
@@ -268,10 +243,6 @@ def _may_change_model(config: ModelConfig) -> bool:
     return config.kind == "claude" or not (config.model or config.kind in ("gemini", "command"))
 
 
-def _file_name(key: str, model: str | None) -> str:
-    return f"{key}-{re.sub(r'[^0-9A-Za-z]+', '-', model)[:80]}" if model else key
-
-
 def by_one_model(judge: Model | None, score: Callable[[], R]) -> R:
     """Score once more if a new model began to answer meanwhile, after stored answers were used."""
     before = judge and judge.answering
@@ -281,14 +252,7 @@ def by_one_model(judge: Model | None, score: Callable[[], R]) -> R:
 
 def _weight(tokens: int) -> int:
     """A question's size with its answer, whose tokens cost about five times as much."""
-    return tokens + 5 * USUAL_ANSWER_TOKENS
-
-
-def _saved(path: Path, schema: type[T]) -> T | None:
-    try:
-        return schema.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return None
+    return tokens + 5 * _USUAL_ANSWER_TOKENS
 
 
 def _checked(text: str, schema: type[T]) -> T:

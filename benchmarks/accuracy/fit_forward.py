@@ -9,13 +9,12 @@ from scipy.special import expit
 
 from benchmarks.replay import Replay
 from benchmarks.stats import gap, often_wrong, share, show, with_interval
-from review_backtest.git.later import LaterHistory
-from review_backtest.scoring.forward.candidates import Future
-from review_backtest.scoring.forward.messages import MessageIndex
+from review_backtest.scoring.forward.candidates import Search
+from review_backtest.scoring.forward.future import Archive, Future
 from review_backtest.scoring.forward.offline import SHORTLIST
 from review_backtest.scoring.forward.signals import ForwardSignals
-from review_backtest.scoring.forward.vetoes import veto
 from review_backtest.scoring.logistic import Logistic
+from review_backtest.support.shelf import Shelf
 
 PENALTIES = (0.06, 0.2, 0.6)
 
@@ -29,7 +28,6 @@ class Example:
     validated: bool
     sure: bool
     signals: np.ndarray  # a row for each candidate, with a last column of ones
-    vetoed: list[bool]
     fixing: int | None  # the row of the labelled commit
 
 
@@ -37,9 +35,10 @@ def examples_of(reviews, answers):
     """A review is split as the judge split it, if `answers` has that, and otherwise offline."""
     for history, of_project in groupby(reviews, lambda review: review.history):
         history.index()
-        later, index = LaterHistory(history), MessageIndex()
+        archive = Archive(history, Shelf(history.cache / "unsaved.sqlite"))
         for case, of_case in groupby(of_project, lambda review: review.case):
-            future = Future(later, index, case, later.after(case.bug_commit))
+            shas = archive.commits_after(case, archive.later.after(case.bug_commit))
+            future = Future(archive, case, shas)
             for review in of_case:
                 findings = review.read(Replay(answers)).trials[0].findings
                 for finding, label in review.aligned(findings):
@@ -48,18 +47,19 @@ def examples_of(reviews, answers):
 
 
 def _example(future, review, finding, label):
-    found, vetoed = [], []
+    found = []
     if finding:
         placed = future.placed(finding)
         site, concern = future.site(placed), future.concern(placed, finding.text)
-        found = sorted(future.candidates(site, concern), key=lambda x: future.order[x.sha])
-        vetoed = [bool(veto(future, site, concern, candidate)) for candidate in found]
+        found = sorted(
+            Search(future, site, concern).candidates(), key=lambda x: future.order[x.sha]
+        )
     signals = np.array([[*x.signals, 1] for x in found], float).reshape(
         -1, len(ForwardSignals._fields) + 1
     )
     fixing = next((row for row, x in enumerate(found) if x.sha == label["commit"]), None)
     validated = label["forward"] == "validated"
-    return Example(review.project, review.unit, validated, label["sure"], signals, vetoed, fixing)
+    return Example(review.project, review.unit, validated, label["sure"], signals, fixing)
 
 
 def _loss_of(examples):
@@ -84,12 +84,12 @@ def _fit(examples, penalty):
 
 
 def _applied(example, weights):
-    """The best score that no veto stops, whether the fixing commit is shortlisted, and whether a
+    """The best score, whether the fixing commit is shortlisted, and whether a
     shortlisted commit rewrote the cited lines, which makes a miss unsure whatever its score.
     """
     scores = expit(example.signals @ weights)
     shortlist = list(np.argsort(-scores, kind="stable")[:SHORTLIST])
-    best = next((scores[row] for row in shortlist if not example.vetoed[row]), 0)
+    best = max(scores, default=0)
     rewritten = any(
         ForwardSignals(*example.signals[row, :-1]).is_first_rewrite for row in shortlist
     )

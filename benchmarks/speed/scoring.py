@@ -1,6 +1,6 @@
-"""How long curl's 14 cases take to score from saved reviews.
+"""The processor time of `backtest run` on a corpus project's saved reviews, as its history grows.
 
-python -m benchmarks.speed.scoring CLONE
+python -m benchmarks.speed.scoring CLONE [--project curl] [--reviewer thorough] [--beside PROGRAM]
 """
 
 import argparse
@@ -10,66 +10,106 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import yaml
 
-from benchmarks.accuracy.agreement import score_reviews
-from benchmarks.accuracy.corpus import CORPUS, read_project
-from review_backtest.git.repository import History
-from review_backtest.project.folders import Project
+from benchmarks.accuracy.corpus import CORPUS
 
 BACKTEST = Path(sys.executable).with_name("backtest")
-REVIEWER = "thorough"
+MONTH = 30 * 86_400
 
 
 def processor_seconds():
-    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
-def timed(name, function, *args):
-    wall, processor = time.perf_counter(), processor_seconds()
-    function(*args)
-    wall, processor = time.perf_counter() - wall, processor_seconds() - processor
-    print(f"{name:<28}{wall:6.2f} s ({processor:.2f} s of processor time)", flush=True)
-    return wall
+class Site:
+    """A project whose clone stands a month before the corpus's tip."""
+
+    def __init__(self, root, program, options):
+        self.root, self.program = root, program
+        corpus = CORPUS / options.project
+        shutil.copytree(corpus / options.reviewer, root / "saved")
+        (root / "backtest").mkdir()
+        shutil.copy(corpus / "test-cases.md", root / "backtest")
+        config = {
+            "branch": "timed",
+            "reviewers": {"saved": {"kind": "recorded", "folder": "saved"}},
+        }
+        (root / "backtest" / "config.yaml").write_text(yaml.safe_dump(config))
+        clone = ["git", "clone", "-q", "--shared", "--no-checkout", options.clone, "workspace"]
+        subprocess.run(clone, cwd=root, check=True)
+        self.tip = (corpus / "tip").read_text().strip()
+        start = int(self.git("log", "-1", "--format=%ct", self.tip)) - MONTH
+        self.move(self.git("rev-list", "-1", "--first-parent", f"--min-age={start}", self.tip))
+
+    def git(self, *args):
+        argv = ["git", "-c", "user.name=Timer", "-c", "user.email=timer@example.org", *args]
+        return subprocess.check_output(argv, cwd=self.root / "workspace", text=True).strip()
+
+    def move(self, commit):
+        self.git("update-ref", "refs/heads/timed", commit)
+
+    def add_unrelated_commit(self):
+        self.git("read-tree", "timed")
+        (self.root / "workspace" / "LOGO.txt").write_text("A logo.\n")
+        self.git("add", "-f", "LOGO.txt")
+        self.move(
+            self.git("commit-tree", "-p", "timed", "-m", "Add a logo", self.git("write-tree"))
+        )
+
+    def forget(self):
+        """All that is cached, but for git's index of the history."""
+        cache = self.root / "backtest" / ".cache"
+        for path in [*cache.glob("[!.]*"), *cache.glob("history-*/answers")]:
+            if path.is_file():
+                path.unlink()
+            elif not path.name.startswith("history-"):
+                shutil.rmtree(path)
+
+    def run(self, *flags):
+        """Its processor time, and its forward verdicts."""
+        before = processor_seconds()
+        argv = [self.program, "-C", self.root, "run", "--json", *flags]
+        record = json.loads(subprocess.run(argv, capture_output=True, check=False).stdout)
+        trials = [trial for case in record["cases"] for trial in case["trials"]]
+        verdicts = [f["verdicts"]["forward"] for trial in trials for f in trial["findings"]]
+        assert any(verdicts)
+        return processor_seconds() - before, verdicts
 
 
-def backtest_run(root):
-    done = subprocess.run([BACKTEST, "-C", root, "run", "--json"], capture_output=True, check=True)
-    assert json.loads(done.stdout)["summary"]["evaluated_cases"] == 14
-
-
-def make_project(root, clone):
-    shutil.copytree(CORPUS / "curl" / REVIEWER, root / "saved")
-    (root / "backtest").mkdir()
-    shutil.copy(CORPUS / "curl" / "test-cases.md", root / "backtest")
-    config = {
-        "repository": str(clone),
-        "reviewers": {"saved": {"kind": "recorded", "folder": "saved"}},
-    }
-    (root / "backtest" / "config.yaml").write_text(yaml.safe_dump(config))
-    return Project(root)
+def measure(site):
+    site.run("--limit", "1")  # it indexes the history
+    site.forget()
+    times = {"cold": site.run()[0], "again": site.run()[0]}
+    site.move(site.tip)
+    times["after a month of commits"], _ = site.run()
+    site.add_unrelated_commit()
+    times["after one unrelated commit"], verdicts = site.run()
+    return times, verdicts
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clone", type=Path, help="a full clone of curl/curl")
-    clone = parser.parse_args().clone.resolve()
+    parser.add_argument("clone", type=Path, help="a full clone of the project")
+    parser.add_argument("--project", default="curl")
+    parser.add_argument("--reviewer", default="thorough")
+    parser.add_argument("--beside", type=Path, help="another `backtest`, to take ratios against")
+    options = parser.parse_args()
+    options.clone = options.clone.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        project = make_project(Path(scratch).resolve(), clone)
-        timed("Indexing the history", History.of(project).index)
-        first = timed("backtest run", backtest_run, project.root)
-        again = timed("backtest run, again", backtest_run, project.root)
-        print(f"  {first / again:.0f} times as fast")
-        cache = project.root / "alone"
-        read_project("curl", clone, cache)[0].history.index()
-        for name in ("Scoring alone", "Scoring alone, again"):
-            reviews = [x for x in read_project("curl", clone, cache) if x.reviewer == REVIEWER]
-            timed(name, partial(score_reviews, chance=True), reviews)
+        base = None
+        for at, program in enumerate(filter(None, (options.beside, BACKTEST))):
+            site = Site(Path(scratch).resolve() / str(at), program, options)
+            times, verdicts = measure(site)
+            base = base or times["cold"]
+            print(program)
+            for name, seconds in times.items():
+                print(f"  {name:<28}{seconds:6.1f} s {seconds / base:6.2f}", flush=True)
+        site.forget()
+        print("The verdicts equal a cold run's:", site.run()[1] == verdicts)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from review_backtest.git.later import LaterHistory
 from review_backtest.git.line_history import line_history
 from review_backtest.git.lines import follow, hunks_between
 from review_backtest.model.identity import Change
+from review_backtest.support.shelf import Shelf
 
 
 def fresh(draw, count):
@@ -86,7 +87,7 @@ def test_a_line_is_followed_forward_and_back_through_a_history(site, seed):
     fix = site.repo.commit("Fix", {path: text(lines).replace(cited, "fixed")})
 
     history = site.history
-    later = LaterHistory(history)
+    later = LaterHistory(history, Shelf(history.cache / "shelf"))
     order = {commit.sha: at for at, commit in enumerate(later.load(later.after(start)))}
     steps = line_history(later, order, start, "0.txt", [number]).steps
     assert [step.sha for step in steps] == list(order)

@@ -1,9 +1,14 @@
 """Whether a later commit addressed a finding."""
 
+import random
+
 import pytest
 
+from review_backtest.git.clone import Clone
 from review_backtest.git.later import LaterHistory
+from review_backtest.git.repository import History
 from review_backtest.runs.metrics import summarise
+from review_backtest.scoring.forward.candidates import Search
 from scored import EMPTY, FIX_MESSAGE, LEAK, NO_TIMEOUT, PATH, Shop, close_handle, finding, score
 
 CLOSING = "Fix a file handle leak in load_settings"
@@ -226,8 +231,56 @@ def test_verdicts_are_cached_and_a_damaged_cache_is_rebuilt(shop, monkeypatch):
         patch.delattr(LaterHistory, "load")
         assert shop.verdict(LEAK, 17) == first
     (saved,) = (shop.site.project.cache / "forward").iterdir()
-    saved.write_text("{")
+    (shelf,) = shop.site.project.cache.glob("*.sqlite")
+    for _ in range(2):
+        saved.write_text("{")
+        assert shop.verdict(LEAK, 17) == first
+        shelf.write_text("damaged" * 100)
+
+
+def fill(shop, count):
+    for number in range(count):
+        shop.repo.commit(f"Add page {number}", {f"pages/{number}.py": f"PAGE = {number}\n"})
+
+
+def test_an_unrelated_commit_leaves_the_verdicts_in_the_cache(shop, monkeypatch):
+    shop.edit(CLOSING, close_handle)
+    fill(shop, 14)
+    first = shop.verdict(LEAK, 17)
+    shop.repo.commit("Add a logo", {"logo.txt": "A logo.\n"})
+    monkeypatch.delattr(Search, "candidates")
     assert shop.verdict(LEAK, 17) == first
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_verdicts_on_a_growing_history_equal_a_cold_runs(shop, tmp_path, seed):
+    repo, findings = shop.repo, [finding(LEAK, 17), finding(EMPTY, 24), finding(NO_TIMEOUT)]
+
+    def merge(start, path):
+        repo.git("checkout", "-qb", f"topic-{repo.day}", start)
+        repo.commit("Close the file handle", {path: "def close(handle):\n    handle.close()\n"})
+        repo.git("checkout", "-q", "main")
+        repo.git("merge", "-q", "--no-ff", "-m", "Merge", "-")
+
+    def verdicts(cache):
+        case = shop.case(*(each.model_copy(deep=True) for each in findings))
+        score(History(Clone.around(repo.root), cache), [case])
+        return case.later_commits, [each.verdicts.forward for each in case.trials[0].findings]
+
+    steps = [
+        lambda: shop.edit("wip", close_handle),
+        lambda: shop.edit("wip", lambda text: text.replace("get(url)", "get(url, timeout=10)")),
+        lambda: repo.commit("Fix ZeroDivisionError for an empty list", {"shop/cart.py": "X = 1\n"}),
+        lambda: repo.commit(f"Follow-up to {shop.bug[:9]}", {"shop/tax.py": "RATE = 2\n"}),
+        lambda: repo.commit("Add a logo", {"logo.txt": "A logo.\n"}),
+        lambda: repo.git("reset", "-q", "--hard", "HEAD~1"),
+        lambda: merge(shop.fix, "shop/files.py"),
+    ]
+    fill(shop, 31)
+    verdicts(tmp_path / "kept")
+    for at, step in enumerate(random.Random(seed).sample(steps, len(steps))):
+        step()
+        assert verdicts(tmp_path / "kept") == verdicts(tmp_path / f"cold-{at}")
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,21 @@
 import re
 import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from review_backtest.git.code.diffs import FileDiff, parse_diff
 from review_backtest.git.repository import History
+from review_backtest.git.versions import SMALL_CACHE
+from review_backtest.support.files import digest
+from review_backtest.support.shelf import Shelf
 
 HORIZON = 20_000  # later commits that are read for one case
-_BATCH = 1_000
 _KEPT_PATCHES = 8_000
-_PATCH = ("diff-tree", "--stdin", "--always", "-p", "-M", "-U0", "--no-ext-diff", "--format=%x00%H")
+_PATCH = (
+    *("diff-tree", "--stdin", "--always", "-p", "-M", "-U0", "--no-ext-diff"),
+    *("--diff-merges=first-parent", "--format=%x00%H"),
+)
 _RAW = re.compile(r":\d+ \d+ (\w+) (\w+) (?:R\d*\0([^\0]*)|\w+)\0([^\0]*)\0")
 
 
@@ -44,13 +48,13 @@ class LaterCommit:
 
 
 class LaterHistory:
-    """Reads each commit once, however many cases it comes after."""
+    """Reads each commit once, however many cases it comes after, and keeps it on the shelf."""
 
-    def __init__(self, history: History) -> None:
-        self.history = history
+    def __init__(self, history: History, shelf: Shelf) -> None:
+        self.history, self.shelf = history, shelf
         self.commits: dict[str, LaterCommit] = {}
         self.touches: dict[str, list[Touch]] = defaultdict(list)  # by the path before the change
-        self._patches: OrderedDict[tuple[str, str | None], list[FileDiff]] = OrderedDict()
+        self._patches: OrderedDict[str, list[FileDiff]] = OrderedDict()
 
     def after(self, sha: str) -> list[str]:
         """Its descendants on the default branch, parents first, without merges.
@@ -73,16 +77,19 @@ class LaterHistory:
         walk = ["--topo-order", "--reverse", "--no-merges", "-50", sha, f"^{parents[0]}", "--"]
         return self.history.git("rev-list", *walk).split()
 
-    def load(self, shas: Iterable[str]) -> Iterator[LaterCommit]:
-        """Read into `commits` and `touches`, and yield the new ones while git reads on."""
+    def load(self, shas: Iterable[str]) -> list[LaterCommit]:
+        """Read into `commits` and `touches`, and return the new ones."""
         wanted = [sha for sha in shas if sha not in self.commits]
-        batches = ["\n".join(wanted[at : at + _BATCH]) for at in range(0, len(wanted), _BATCH)]
+        logged = self.shelf.answers(wanted, self._log)
+        return [self._add(sha, *entry) for sha, entry in zip(wanted, logged, strict=True)]
+
+    def _log(self, shas: list[str]) -> dict[str, list[str]]:
+        """Each commit's message, and its raw list of changes."""
         options = ["--no-walk=unsorted", "--stdin", "-z", "--raw", "--no-abbrev", "-M", "-l200"]
         options += ["--diff-merges=first-parent", "--format=%x00%x00%H%x00%B"]
-        with ThreadPoolExecutor(1) as pool:
-            for output in pool.map(lambda x: self.history.git("log", *options, stdin=x), batches):
-                for entry in re.split(r"\0\0(?=[0-9a-f]{40,64}\0)", output)[1:]:
-                    yield self._add(*entry.split("\0", 2))
+        output = self.history.git("log", *options, stdin="\n".join(shas))
+        entries = (x.split("\0", 2) for x in re.split(r"\0\0(?=[0-9a-f]{40,64}\0)", output)[1:])
+        return {sha: rest for sha, *rest in entries}
 
     def _add(self, sha: str, message: str, raw: str) -> LaterCommit:
         paths = []
@@ -96,35 +103,29 @@ class LaterHistory:
 
     def edits(self, touches: Sequence[Touch]) -> list[FileDiff]:
         """The diff, without context, of each of these changes to one path."""
-        if not touches:
-            return []
-        path = touches[0].old_path
-        names = {path, *(touch.new_path for touch in touches)}
-        patches = self._read([touch.sha for touch in touches], path, names)
-        return [
-            next((file for file in files if file.old_path == path), FileDiff(path, path))
-            for files in patches
-        ]
+        found = {}
+        for path, renamed in {(touch.old_path, touch.new_path) for touch in touches}:
+            shas = [touch.sha for touch in touches if touch.new_path == renamed]
+            for sha, files in zip(shas, self.patches(shas, path, renamed), strict=True):
+                found[sha] = next((x for x in files if x.old_path == path), FileDiff(path, path))
+        return [found[touch.sha] for touch in touches]
 
-    def patches(self, shas: Sequence[str]) -> list[list[FileDiff]]:
-        """The whole diff of each commit, without context."""
-        return self._read(shas, None, ())
+    def patches(self, shas: Sequence[str], *paths: str) -> list[list[FileDiff]]:
+        """The diff of each commit, without context: the whole of it, or that of these paths."""
+        kept, scope = self._patches, f" {digest(paths)}"
+        keys = [sha + scope for sha in shas]
 
-    def _read(
-        self, shas: Sequence[str], key: str | None, paths: Iterable[str]
-    ) -> list[list[FileDiff]]:
-        kept = self._patches
-        if wanted := [sha for sha in shas if (sha, key) not in kept]:
-            stdin = "".join(f"{sha}\n" for sha in wanted)
-            output = self.history.git(
-                *_PATCH, "--diff-merges=first-parent", "--", *paths, stdin=stdin
-            )
-            for entry in f"\n{output}".split("\n\0")[1:]:
-                sha, _, patch = entry.partition("\n")
-                kept[sha, key] = parse_diff(patch)
-        found = [kept.setdefault((sha, key), []) for sha in shas]
-        for sha in shas:
-            kept.move_to_end((sha, key))
+        def read(missing: list[str]) -> dict[str, str]:
+            stdin = "".join(f"{key.removesuffix(scope)}\n" for key in missing)
+            output = self.history.git(*SMALL_CACHE, *_PATCH, "--", *paths, stdin=stdin)
+            entries = (entry.partition("\n") for entry in f"\n{output}".split("\n\0")[1:])
+            return dict.fromkeys(missing, "") | {sha + scope: patch for sha, _, patch in entries}
+
+        if wanted := [key for key in keys if key not in kept]:
+            kept.update(zip(wanted, map(parse_diff, self.shelf.answers(wanted, read)), strict=True))
+        found = [kept[key] for key in keys]
+        for key in keys:
+            kept.move_to_end(key)
         while len(kept) > _KEPT_PATCHES:
             kept.popitem(last=False)
         return found

@@ -4,6 +4,7 @@ import re
 
 MAX_PROSE = 4000  # characters of a message that are read
 _MAX_TRAILER = 400
+_MAX_SUBJECT = 100
 _POINTER = r"(?:[\w/-]{0,80}+#\d++|(?-i:[A-Z]{2,10}|gh)-\d++|<?https?://\S++|[0-9a-f]{7,64}+\b)"
 _TRAILER = re.compile(
     r"(?:\w++[ -]){1,3}(?:by|at|to|on|id|url) ?:|(?:\w++-){1,3}by\b"
@@ -31,6 +32,9 @@ _GUARD = re.compile(
     r"\b(?:avoid|prevent|correct\w*|handle|restore|properly|don't|do not|stop|missing|revert)\b",
     re.I,
 )
+_SCOPE = re.compile(r'^(?:(?:\[[^\]]{1,40}\]:?|[^\s:"]{1,40}(?<!,)(?: \w{1,20})?:) +){1,3}')
+_REVERT = re.compile(r"(?:\w+, |part\w+ )?(?:revert|back out)", re.I)
+_REAPPLIES = re.compile(r'reappl|revert "revert', re.I)
 _FAILURE = re.compile(r"\b(?:fail|error|guard|reported-by)", re.I)
 
 
@@ -49,6 +53,17 @@ def prose(message: str) -> str:
     """A message without its trailers, links and hashes. The subject is never a trailer."""
     subject, _, body = message[:MAX_PROSE].partition("\n")
     return _LINK_OR_HASH.sub("", f"{subject}\n{without_trailers(body)}").strip()
+
+
+def is_revert(subject: str) -> bool:
+    """It takes a change back, also after a scope such as `net:`."""
+    start = subject[:_MAX_SUBJECT]
+    return bool(_REVERT.match(start) or _REVERT.match(_SCOPE.sub("", start)))
+
+
+def reapplies(subject: str) -> bool:
+    """It brings back a change that was reverted."""
+    return bool(_REAPPLIES.match(subject))
 
 
 def says_fix(text: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.roles import role
-from review_backtest.git.messages import without_trailers
+from review_backtest.git.messages import is_revert, without_trailers
 from review_backtest.git.pull_requests import pull_request_of, stated_words
 from review_backtest.git.repository import Commit, History
 from review_backtest.support.markdown import one_line
@@ -17,9 +17,6 @@ MAX_DESCRIPTION = 600
 MAX_NOTE_LINES = 12  # more is a release, not one entry
 MAX_FIX_COMMITS = 4  # a longer pull request is about more than the one fix
 TELLING_TERMS = 5  # a text with fewer says too little to stand for the rest
-
-_SCOPE = re.compile(r'^(?:(?:\[[^\]]{1,40}\]:?|[^\s:"]{1,40}(?<!,)(?: \w{1,20})?:) +){1,3}')
-_REVERT = re.compile(r"(?:\w+, |part\w+ )?(?:revert|back out)", re.I)
 
 
 def title(commit: Commit) -> str:
@@ -65,11 +62,6 @@ def is_copied_from(history: History, fix: str, text: str, reports: Sequence[str]
         return False
     own = (commit.message, describe_fix(history, fix), *reports, "an earlier commit, a report")
     return terms(re.sub(r"\S*…$", "", text)) <= terms("\n".join(own))
-
-
-def is_revert(text: str) -> bool:
-    start = text[:MAX_TITLE]
-    return bool(_REVERT.match(start) or _REVERT.match(_SCOPE.sub("", start)))
 
 
 def _is_change_log(path: str) -> bool:

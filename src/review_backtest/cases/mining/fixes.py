@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from review_backtest.cases.mining.describing import is_revert, title
+from review_backtest.cases.mining.describing import title
 from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.cases.tracing.stated import MENTIONED, references
-from review_backtest.git.messages import names_symptom, says_fix, says_guard
+from review_backtest.git.messages import is_revert, names_symptom, reapplies, says_fix, says_guard
 from review_backtest.git.repository import Commit
 from review_backtest.support.words import terms
 
@@ -50,8 +50,8 @@ def fix_strength(commit: Commit) -> int:
     symptom = names_symptom(commit.message)
     is_called_fix = says_fix(subject) and says_fix(title(commit))
     # A revert's subject quotes the change that it takes back, and says nothing of what went wrong.
-    if re.match('(?i)reappl|revert "revert', subject):
-        return NO_FIX  # it brings a change back
+    if reapplies(subject):
+        return NO_FIX
     if is_revert(subject):
         return MAYBE_FIX if stated or symptom or is_called_fix else NO_FIX
     if _FEATURE.match(subject) and not is_called_fix:

@@ -71,8 +71,12 @@ class FileDiff:
 def parse_diff(text: str) -> list[FileDiff]:
     """Read git's patch output. Only a newline ends a line: source can hold form feeds."""
     files: list[FileDiff] = []
+    hunk = None
     for line in text.split("\n"):
-        if line.startswith("diff --git "):
+        if hunk and line.startswith((" ", "+", "-")):
+            hunk.lines.append(line)
+        elif line.startswith("diff --git "):
+            hunk = None
             same = _SAME_PATHS.fullmatch(line)
             path = unquote(f"{same[1]}{same[2]}{same[1]}") if same else None
             files.append(FileDiff(path, path))
@@ -82,10 +86,8 @@ def parse_diff(text: str) -> list[FileDiff]:
             old, old_count, new, new_count = (int(n or 1) for n in found.groups()[:4])
             hunk = Hunk(old, old_count, new, new_count, found[5], path=files[-1].path)
             files[-1].hunks.append(hunk)
-        elif not files[-1].hunks:
+        elif not hunk:
             _read_header(files[-1], line)
-        elif line[:1] in (" ", "+", "-"):
-            files[-1].hunks[-1].lines.append(line)
     return files
 
 

@@ -1,6 +1,7 @@
 """What a path in a repository is for, judged by its name."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 Role = Literal["source", "test", "docs", "ci", "generated"]
@@ -29,5 +30,6 @@ _ROLES: dict[Role, re.Pattern[str]] = {
 }
 
 
+@lru_cache(maxsize=50_000)
 def role(path: str) -> Role:
     return next((name for name, pattern in _ROLES.items() if pattern.search(path)), "source")

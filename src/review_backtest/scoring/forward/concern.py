@@ -13,7 +13,7 @@ from review_backtest.scoring.forward.edits import relevant_kinds
 from review_backtest.scoring.match.known_bug import cited_lines, quoted_code
 from review_backtest.support.words import terms
 
-BESIDE = 5  # lines
+_BESIDE = 5  # lines
 # What findings and messages say of any code, whatever is wrong with it.
 ANY_CODE = terms(
     "file function method class code line value variable name data use call return add new change "
@@ -29,16 +29,14 @@ class Concern:
         self.kinds = relevant_kinds(self.text)
         cited, path = cited_lines(finding), finding.path or ""
         function = function_at(source, cited.start)
-        self.function = "".join(NAME.findall(function.name)[-1:]) if function else ""
         span = function.lines if function else cited
-        beside = range(cited.start - BESIDE, cited.stop + BESIDE)
+        beside = range(cited.start - _BESIDE, cited.stop + _BESIDE)
         lines = [source[n - 1] for n in beside if (n in span or n in cited) and n <= len(source)]
-        self.code = "\n".join(without_comments(lines, path))
-        self.subject = terms(f"{self.code} {self.function} {path}")
-        self.said = terms(self.text) - ANY_CODE
-        self.terms = self.said - self.subject
-        there = squeezed(self.code)
-        self._suggestions = [code for code in quoted_code(self.text) if code not in there]
+        code = "\n".join(without_comments(lines, path))
+        name = "".join(NAME.findall(function.name)[-1:]) if function else ""
+        self.terms = terms(self.text) - ANY_CODE - terms(f"{code} {name} {path}")
+        there = squeezed(code)
+        self._suggestions = [quoted for quoted in quoted_code(self.text) if quoted not in there]
 
     def is_suggested(self, added: Iterable[str]) -> bool:
         """Whether these lines have code that the finding quotes, and that was not there."""

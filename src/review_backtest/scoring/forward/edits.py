@@ -1,15 +1,18 @@
 """What a hunk's edit has in common with a finding."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
-from review_backtest.git.code import edits
 from review_backtest.git.code.diffs import Hunk
-from review_backtest.git.code.edits import EditKind, Swap
+from review_backtest.git.code.edits import MAX_READ, EditKind, edit_of
 from review_backtest.scoring.forward.messages import length
+from review_backtest.support.files import digest
+from review_backtest.support.shelf import Shelf
 from review_backtest.support.words import Terms, shared_worth, weights
 
+_WORD = re.compile(r"\\[nrt]|\w+")
 # A change of these kinds can only address a finding that is about such things.
 _TOPICS: dict[EditKind, re.Pattern[str]] = {
     "layout": re.compile(r"(?i)indent|whitespace|formatting|too long|\bcomma\b|quotes|インデント"),
@@ -29,13 +32,8 @@ _TOPICS: dict[EditKind, re.Pattern[str]] = {
 
 @dataclass(frozen=True)
 class EditTerms:
-    kind: EditKind
-    changed: Terms  # of the tokens that came or went
+    changed: Terms  # of the words that came or went
     around: Terms  # of the whole lines
-    swaps: frozenset[Swap]  # empty unless all it does is to put names in place of others
-
-    def only_swaps(self, among: set[Swap]) -> bool:
-        return bool(self.swaps) and self.swaps <= among
 
     def likeness(self, worth: Terms, *, vouched: bool) -> float:
         """A name that only stands on a changed line counts half as much as one that changed.
@@ -48,20 +46,41 @@ class EditTerms:
 
 
 def _overlap(worth: Terms, terms: Terms) -> float:
-    return shared_worth(worth, terms) / length(terms)
+    return shared / length(terms) if (shared := shared_worth(worth, terms)) else 0
 
 
 def relevant_kinds(text: str) -> set[EditKind]:
     return {"code", *(kind for kind, topic in _TOPICS.items() if topic.search(text))}
 
 
+class EditKinds:
+    """The kind of each hunk. That takes a lexer, so it is kept on the shelf."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._known: dict[tuple[str, ...], EditKind] = {}
+
+    def of(self, hunk: Hunk) -> EditKind:
+        content = hunk.path, *hunk.lines
+        if content not in self._known:
+            key = f"{digest(content)} kind"
+            (self._known[content],) = self._shelf.answers(
+                [key], lambda _: {key: edit_of(hunk).kind}
+            )
+        return self._known[content]
+
+
 def edit_terms(hunk: Hunk) -> EditTerms:
-    return _terms(edits.edit_of(hunk))
+    """Of a hunk without context."""
+    return _terms(tuple(hunk.lines))
 
 
 @lru_cache(maxsize=8192)
-def _terms(edit: edits.Edit) -> EditTerms:
-    changed = [*edit.taken(comments=True), *edit.brought(comments=True)]
-    around = dict.fromkeys(token.text for token in edit.before + edit.after)
-    swaps = frozenset(edit.swaps)
-    return EditTerms(edit.kind, weights(" ".join(changed)), weights(" ".join(around)), swaps)
+def _terms(lines: tuple[str, ...]) -> EditTerms:
+    old, new = (
+        Counter(_WORD.findall("\n".join(x for x in lines if x[0] == sign)[:MAX_READ]))
+        for sign in "-+"
+    )
+    words = {**old, **new}
+    changed = (word for word in words if old.get(word) != new.get(word))
+    return EditTerms(weights(" ".join(changed)), weights(" ".join(words)))

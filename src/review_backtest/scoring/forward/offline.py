@@ -1,22 +1,26 @@
-"""A finding's forward verdict with its evidence, kept in the cache until the history grows."""
+"""A finding's forward verdict with its evidence, kept in the cache until a commit bears on it."""
 
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.git.later import LaterHistory
 from review_backtest.git.messages import prose
+from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
+from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.model.verdicts import Verdict
-from review_backtest.scoring.forward.candidates import Future, Site
-from review_backtest.scoring.forward.messages import MessageIndex
+from review_backtest.scoring.forward.candidates import Search, Watch
+from review_backtest.scoring.forward.future import Archive, Future, Site
+from review_backtest.scoring.forward.messages import sample_size
 from review_backtest.scoring.forward.signals import MODEL, LaterCandidate
-from review_backtest.scoring.forward.vetoes import veto
+from review_backtest.support.errors import GitError
 from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.shelf import Shelf
 from review_backtest.support.words import shared_words, weights
 
 SHORTLIST = 5
@@ -37,11 +41,11 @@ class Lookup(BaseModel):
     score: float = 0
     rewritten: bool = False  # a shortlisted commit is the first to rewrite the cited lines
     shortlist: list[Shortlisted] = []
-    commit: str | None = None  # the best one that scores enough and leaves no veto
+    commit: str | None = None  # the best one that scores enough and shares the concern
     subject: str | None = None  # its subject
-    vetoed: bool = False  # a better one was set aside
     guessed: str = ""  # the place that was taken, for a finding that cites no line
     reason: str = ""
+    watch: Watch = Watch()
 
     @property
     def validated(self) -> bool:
@@ -50,9 +54,9 @@ class Lookup(BaseModel):
     @property
     def unsure(self) -> bool:
         """Words alone cannot rule out the commit that replaced the very lines."""
-        is_open = self.rewritten and not self.validated
+        is_open = (self.rewritten or self.score >= MODEL.threshold) and not self.validated
         rests_on_guess = bool(self.guessed) and self.validated
-        return self.vetoed or is_open or rests_on_guess or MODEL.is_unsure(self.score)
+        return is_open or rests_on_guess or MODEL.is_unsure(self.score)
 
     def verdict(self, chance: float | None) -> Verdict:
         guess = f"It cites no line, so {self.guessed} was taken, going by its words. "
@@ -70,6 +74,9 @@ class Lookup(BaseModel):
 
 class _Saved(BaseModel):
     stamp: str
+    tip: str
+    size: int  # with `order`: the commits that were searched, as their number and a hash
+    order: str
     later_commits: int
     too_recent: bool
     lookups: dict[str, Lookup] = {}
@@ -80,10 +87,10 @@ class Validator:
 
     def __init__(self, history: History, version: int) -> None:
         self.history = history
-        self.later = LaterHistory(history)
-        self.index = MessageIndex()
-        rules = MODEL.model_dump(), list(Lookup.model_fields)
-        self.stamp = digest(version, history.tip, rules)
+        self.shelf = Shelf(history.cache / f"later-commits-{version}.sqlite")
+        self.archive = Archive(history, self.shelf)
+        self.stamp = digest(version, MODEL.model_dump(), list(Lookup.model_fields))
+        self.changed_since = cache(lambda tip: set(history.changed_paths(Change(history.tip, tip))))
         self.lock = threading.Lock()
 
 
@@ -96,7 +103,10 @@ class CaseValidator:
         self._path = shared.history.cache / "forward" / f"{digest(repr(case.id))}.json"
         self._stamp = digest(shared.stamp, case.title, case.description, repr(case.change))
         self._is_new = False
-        self._saved = self._read() or self._start()
+        saved = self._read()
+        if not saved:
+            shared.history.index()
+        self._saved = saved if saved and saved.tip == shared.history.tip else self._start(saved)
         self.later_commits, self.too_recent = self._saved.later_commits, self._saved.too_recent
 
     def _read(self) -> _Saved | None:
@@ -105,27 +115,69 @@ class CaseValidator:
             return saved if saved.stamp == self._stamp else None
         return None
 
-    def _start(self) -> _Saved:
+    def _start(self, earlier: _Saved | None) -> _Saved:
         history, case = self._shared.history, self._case
         age = history.commit(history.tip).time - history.commit(case.bug_commit).time
         others = len(self._after) - (case.fix_commit in self._after)
         recent = not others or (age < _RECENT_SECONDS and others < _RECENT_COMMITS)
         self._is_new = True
-        return _Saved(stamp=self._stamp, later_commits=len(self._after), too_recent=recent)
+        with self._shared.lock:
+            standing = self._standing(earlier) if earlier else {}
+        return _Saved(
+            stamp=self._stamp,
+            tip=history.tip,
+            size=len(self._shas),
+            order=digest(" ".join(self._shas)),
+            later_commits=len(self._after),
+            too_recent=recent,
+            lookups=standing,
+        )
+
+    def _standing(self, earlier: _Saved) -> dict[str, Lookup]:
+        """The lookups from an earlier tip that would come out the same at this one."""
+        shared, change = self._shared, self._case.change
+        old, new = self._shas[: earlier.size], set(self._shas[earlier.size :])
+        if digest(" ".join(old)) != earlier.order:
+            return {}
+        if sample_size(len(old)) != sample_size(len(self._shas)):
+            return {}
+        try:
+            changed = shared.changed_since(earlier.tip)
+        except GitError:  # the history was rewritten, and that tip is gone
+            return {}
+        later, messages = shared.archive.later, shared.archive.read(sorted(new))
+        names = names_of(change, commits_of(shared.history, change))
+        if any(names.search(later.commits[sha].message) for sha in new):
+            return {}
+
+        def is_disturbed(watch: Watch) -> bool:
+            touches = (touch for path in watch.paths for touch in later.touches.get(path, ()))
+            return (
+                not changed.isdisjoint(watch.paths)
+                or any(touch.sha in new for touch in touches)
+                or any(x >= watch.likeness for x in messages.likeness(watch.worth).values())
+            )
+
+        return {key: x for key, x in earlier.lookups.items() if not is_disturbed(x.watch)}
 
     def save(self) -> None:
         """Of two runs at once the later wins, which costs the other only time."""
         if self._is_new:
             write_atomic(self._path, self._saved.model_dump_json(exclude_defaults=True))
+            with self._shared.lock:
+                self._shared.shelf.save()
 
     @cached_property
     def _after(self) -> list[str]:
-        self._shared.history.index()
-        return self._shared.later.after(self._case.bug_commit)
+        return self._shared.archive.later.after(self._case.bug_commit)
+
+    @cached_property
+    def _shas(self) -> list[str]:
+        return self._shared.archive.commits_after(self._case, self._after)
 
     @cached_property
     def _future(self) -> Future:
-        return Future(self._shared.later, self._shared.index, self._case, self._after)
+        return Future(self._shared.archive, self._case, self._shas)
 
     def lookup(self, finding: Finding, text: str) -> Lookup:
         """For this text at the finding's place."""
@@ -141,23 +193,21 @@ def _decide(future: Future, finding: Finding, text: str) -> Lookup:
     placed = future.placed(finding)
     site, concern = future.site(placed), future.concern(placed, text)
     guessed = placed.location if placed.line != finding.line else ""
-    ranked = future.candidates(site, concern)[:SHORTLIST]
+    search = Search(future, site, concern)
+    ranked = list(islice(search.candidates(), SHORTLIST))
     lookup = Lookup(
         score=ranked[0].score if ranked else 0,
         rewritten=any(c.signals.is_first_rewrite for c in ranked),
         shortlist=[_shortlisted(site, x.sha, is_guess=bool(guessed)) for x in ranked],
         guessed=guessed,
         reason=_why_not(future, site, ranked),
+        watch=search.watch(),
     )
-    for candidate in (c for c in ranked if c.score >= MODEL.threshold):
-        if not (against := veto(future, site, concern, candidate)):
-            lookup.commit = candidate.sha
-            lookup.subject = future.later.commits[candidate.sha].subject
-            lookup.reason = _why(future, site, candidate, concern.text)
-            break
-        if not lookup.vetoed:
-            lookup.vetoed = True
-            lookup.reason = f"The closest commit, {candidate.sha[:10]}, {against}."
+    likely = [candidate for candidate in ranked if candidate.score >= MODEL.threshold]
+    if best := next(filter(search.shares_the_concern, likely), None):
+        lookup.commit = best.sha
+        lookup.subject = future.later.commits[lookup.commit].subject
+        lookup.reason = _why(future, site, best, concern.text)
     return lookup
 
 

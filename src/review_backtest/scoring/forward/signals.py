@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.messages import is_repair
 from review_backtest.scoring.logistic import Logistic
 from review_backtest.support.words import Terms
@@ -45,7 +44,6 @@ class LaterCandidate:
     sha: str
     signals: ForwardSignals
     changed: Terms  # by its best hunk
-    hunks: list[Hunk]  # those that were read
 
     @cached_property
     def score(self) -> float:

@@ -51,7 +51,8 @@ def test_a_reviewer_that_crashes_is_ranked_last(site):
     lines = {"broken": "false", "good": "cat {stage}/said.md"}
     site.configure(reviewers={name: {"kind": "command", "run": x} for name, x in lines.items()})
     ranking = site.json("run", "--reviewer", "broken", "--reviewer", "good", code=3)["ranking"]
-    assert [(x["reviewer"], x["recall"]) for x in ranking] == [("good", 0.5), ("broken", None)]
+    # said.md gives one of the two cases away, and the ranking leaves that one out.
+    assert [(x["reviewer"], x["recall"]) for x in ranking] == [("good", 0), ("broken", None)]
 
 
 def test_drift_does_not_pass_over_a_run_that_failed(site):

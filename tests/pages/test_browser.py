@@ -1,12 +1,7 @@
-import shutil
-import subprocess
-
 import pytest
-import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.speed.page import made_up_run
-from helpers import BACKTEST
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
@@ -15,6 +10,8 @@ from review_backtest.model.verdicts import Verdict
 from review_backtest.reports import evidence
 from review_backtest.reports.pages import comparison_page, run_page
 from review_backtest.reports.publish import publish_gate, publish_ranking
+from review_backtest.scoring.label_file import read_labels
+from review_backtest.scoring.labels import save_label
 from sample_runs import (
     MARKUP,
     make_case,
@@ -25,29 +22,9 @@ from sample_runs import (
 )
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=20_000)
 
 RUN = make_run(["detected", "missed", make_case(3, "missed", unsure=True), "partial"])
 PHONE = {"width": 390, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "These tests need chromium on the PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script throws, or the page's own policy stops something."""
-    with browser.new_context() as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line))
-        yield page
-        assert not faults
 
 
 @pytest.fixture
@@ -60,22 +37,12 @@ def show(page, tmp_path):
     return show
 
 
-@pytest.fixture
-def address(site):
-    command = [BACKTEST, "-C", site.root, "serve", "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().split()[-1]
-        finally:
-            server.kill()
-
-
 def shown_cases(page):
     return page.locator(".case:visible").evaluate_all("all => all.map(each => +each.id.slice(5))")
 
 
 def labels(site):
-    return yaml.safe_load(site.read("backtest/labels.yaml")) or []
+    return [label.model_dump() for label in read_labels(site.project.labels_file)]
 
 
 def assert_markup_is_text(page):
@@ -92,9 +59,8 @@ def test_the_page_asks_for_nothing_but_itself(page, show):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     show(run_page(RUN, []))
-    for card in ("recall", "validation", "noise", "cost", "errors"):
-        expect(page.locator(f"#{card} .figure")).to_be_in_viewport(ratio=1)
-    expect(page.locator("#misses")).to_be_in_viewport(ratio=1)
+    for part in ("#headline", "#recall .figure", "#misses"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
     assert asked == [page.url]
 
 
@@ -320,3 +286,81 @@ def test_the_pages_lead_to_each_other_on_a_phone_and_keep_the_theme(site, page, 
         assert page.locator("html, .scroll").evaluate_all(
             "all => all.every(each => each.scrollWidth <= each.clientWidth)"
         ), heading
+
+
+def answer(page, progress, key):
+    expect(page.locator("#progress")).to_contain_text(progress)
+    expect(page.locator(".question:visible .ask")).to_be_visible()
+    page.keyboard.press(key)
+
+
+def test_an_audit_hides_earlier_labels_counts_every_answer_and_goes_on_after_a_reload(
+    site, page, address
+):
+    run = make_run(["missed"] * 4)
+    for case in run.cases:
+        del case.trials[0].findings[1:]
+        save_label(site.project.labels_file, case, case.trials[0].findings[0], match="same")
+    save_run(site.project, run)
+    page.goto(f"{address}runs/{RUN.id}/queue?audit=3")
+    for number, key in enumerate("113", 1):
+        expect(page.locator(".question:visible .ask")).to_be_visible()
+        expect(page.get_by_role("button", pressed=True)).to_have_count(0)
+        answer(page, f"Question {number} of 3", key)
+        expect(page.locator("#progress")).to_contain_text(f"{number} answered")
+        if number == 1:
+            page.reload()
+    expect(page.locator("#finished")).to_contain_text("The audit is complete")
+    expect(page.locator("#finished")).to_contain_text("agreed with 1 of 3")
+
+
+def test_the_end_of_the_queue_says_what_is_left_and_leads_there(site, page, address):
+    save_run(site.project, make_run([make_case(1, "missed", unsure=True), "detected"]))
+    page.goto(f"{address}runs/{RUN.id}/queue")
+    answer(page, "Question 1 of 1", "ArrowRight")
+    expect(page.locator("#finished")).to_contain_text("1 question is still open")
+    page.get_by_role("link", name="Settle 1 unsure verdict").click()
+    answer(page, "Question 1 of 1", "3")
+    page.get_by_role("link", name="Check 2 estimates").click()
+    for number in (1, 2):
+        answer(page, f"Question {number} of 2", "c")
+    expect(page.locator("#finished")).to_contain_text("Detected: 1/2 (50%).")
+
+
+def test_undo_takes_back_only_its_own_tabs_label(site, page, address):
+    save_run(site.project, RUN)
+    tabs = {"Same bug": page, "Same area": page.context.new_page()}
+    for name, tab in tabs.items():
+        tab.goto(f"{address}runs/{RUN.id}#case-2")
+        tab.locator("#case-2-1-1").get_by_role("button", name=name, exact=True).click()
+        expect(tab.locator("#status")).to_contain_text("Saved")
+    page.locator("#undo").click()
+    expect(page.locator("#status")).to_contain_text("taken back")
+    assert [label["match"] for label in labels(site)] == ["area"]
+    site.cli("label", 2, 1, "--remove")
+    site.cli("label", 2, 1, "--match", "other")
+    tabs["Same area"].locator("#undo").click()
+    expect(tabs["Same area"].locator("#status")).to_contain_text("Nothing was removed")
+    assert [label["match"] for label in labels(site)] == ["other"]
+
+
+def test_undo_brings_a_draft_learning_back(site, page, address):
+    run, _ = shop_with_a_later_fix(site)
+    before = site.read("backtest/learnings.md")
+    page.goto(f"{address}runs/{run['id']}#case-1")
+    page.get_by_role("button", name="Same bug").click()
+    expect(page.locator("#recall .figure")).to_contain_text("100%")
+    assert site.read("backtest/learnings.md") != before
+    page.locator("#undo").click()
+    expect(page.locator("#status")).to_contain_text("taken back")
+    assert site.read("backtest/learnings.md") == before
+
+
+def test_a_label_keeps_the_trend_and_says_that_it_is_not_counted_there(site, page, address):
+    for run in (make_run(["missed"] * 4, "2026-01-01-shop"), RUN):
+        save_run(site.project, run)
+    page.goto(f"{address}runs/{RUN.id}#case-2")
+    page.locator("#case-2-1-1").get_by_role("button", name="Same bug").click()
+    expect(page.locator("#headline")).to_contain_text("caught 2 of 4")
+    expect(page.locator("#trend.outdated circle")).to_have_count(2)
+    expect(page.locator("#change.outdated")).to_be_visible()

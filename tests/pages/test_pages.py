@@ -8,21 +8,32 @@ from html import unescape
 import pytest
 
 from helpers import write
+from review_backtest.api import PublishedRun
+from review_backtest.cli.summary import show_run
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.rules import rules_from
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
 from review_backtest.deciding.ranking import rank
 from review_backtest.model.identity import Change
-from review_backtest.model.records import HotSpot, ReviewerInfo, ScoredFinding, Trial
+from review_backtest.model.records import (
+    Coverage,
+    HotSpot,
+    LiveDefect,
+    ReviewerInfo,
+    ScoredFinding,
+    Sighting,
+    Trial,
+)
 from review_backtest.reports import evidence
 from review_backtest.reports.buglines import bug_lines
 from review_backtest.reports.diffs import Note, show_diff
 from review_backtest.reports.edits import reviewer_edit
+from review_backtest.reports.evidence import clones_of
 from review_backtest.reports.highlight import highlight, prose
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
-from review_backtest.reports.sarif import live_defects_sarif
+from review_backtest.reports.sarif import live_defects_sarif, sarif_names
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.metrics import change_since
 from review_backtest.support.errors import FileError
@@ -52,7 +63,8 @@ def test_the_first_screen_gives_each_figure_with_its_doubt():
 
 def test_errors_come_first_and_leave_no_band():
     page = Page(run_page(make_run(["detected", "error"], warnings=["It stopped early."]), []))
-    assert page.text().index("1 trial ended in an error") < page.text().index("100%")
+    assert "it leaves out 1 failed review" in page.text("headline")
+    assert page.text().index("1 trial ended in an error") < page.text().index("of known bugs")
     assert "It stopped early." in page.text()
     assert "good for deployment" not in page.text()
     assert "excellent" not in page.text()
@@ -243,7 +255,7 @@ def test_a_warning_about_a_review_reaches_the_first_screen():
     case = make_case(1)
     case.trials[0].warnings = ["The review was cut short."]
     page = Page(run_page(make_run([case]), []))
-    assert page.text().index("see the reviews of 1 case") < page.text().index("100%")
+    assert page.text().index("see the reviews of 1 case") < page.text().index("of known bugs")
     assert page.values("data-tags") == ["detected warning"]
 
 
@@ -313,15 +325,18 @@ def test_a_change_of_several_commits_is_named_as_such():
 def test_charts_with_nothing_to_show_are_left_out(site):
     site.repo.commit("Start", {"src/deep/retry.py": "X = 1\n"})
 
-    def reports(*folders, pattern="unclassified"):
+    def reports(*folders, cases):
         spots = [HotSpot(folder=x, bugs=1, commits=0, recall=0, risk=1) for x in folders]
-        run = make_run([make_case(1, "missed", pattern_type=pattern)], hot_spots=spots)
-        page = Page(run_page(run, [], history=site.history))
-        return page.text(), results_markdown(run, history=site.history)
+        run = make_run(
+            [make_case(n, "missed", pattern_type=f"p{n % 2}") for n in range(cases)],
+            hot_spots=spots,
+        )
+        page = Page(run_page(run, [], clones=clones_of(site.project)))
+        return page.text(), results_markdown(run, clones=clones_of(site.project))
 
-    for text in reports(".", "gone"):
-        assert not re.search("Hot spots|Pattern type|Recall across runs", text)
-    for text in reports("src/deep", "gone", pattern="off-by-one"):
+    for text in reports(".", "gone", cases=9):
+        assert not re.search(r"Hot spots|Pattern type\W*Cases|Recall across runs", text)
+    for text in reports("src/deep", "gone", cases=10):
         assert re.search("(?s)Pattern type.*Hot spots.*src/deep", text)
         assert "gone" not in text
 
@@ -375,3 +390,47 @@ def test_the_sarif_has_what_code_scanning_requires():
     (rule,) = log["runs"][0]["tool"]["driver"]["rules"]
     assert log["$schema"].endswith("sarif-2.1.0.json")
     assert all(rule[part]["text"] for part in ("shortDescription", "fullDescription", "help"))
+
+
+def test_a_page_and_a_results_file_open_with_the_same_five_sentences():
+    cases = [make_case(n, "detected" if n <= 14 else "missed") for n in range(1, 21)]
+    for case in cases:
+        case.trials[0].usage.cost, case.trials[0].usage.seconds = 0.2, 45
+    run = make_run(cases)
+    told = results_markdown(run).split("\n\n")[1].splitlines()
+    assert " ".join(told) == Page(run_page(run, [])).text("headline")
+    caught, besides, noise, cost, step = told
+    assert re.search(r"14 of 20 past bugs \(70%\).*48% to 85%.*no judge has checked", caught)
+    assert "26 other concerns, and later commits addressed 20" in besides
+    assert "0.3 comments" in noise and "$0.20" in cost and "set up a judge" in step
+
+
+def test_the_parts_of_a_suite_are_shown_wherever_a_run_is(site, capsys):
+    def case(number):
+        is_large, fields = number > 5, {"code_is_gone": number == 1}
+        fields |= {"change": Change(f"{number:040x}", repository="web" if is_large else "api")}
+        fields |= {"severity": "minor" if number == 11 else "critical" if is_large else "important"}
+        return make_case(
+            number, "missed" if is_large else "detected", diff_lines=number * 20, **fields
+        )
+
+    period = {"since": "2026-01-01", "until": "2026-06-30", "left_out": {"no culprit": 29}}
+    run = make_run(map(case, range(1, 12)), coverage=[Coverage(fixes=40, cases=11, **period)])
+    show_run(site.project, PublishedRun(run, []), with_cases=True)
+    for text in (Page(run_page(run, [])).text(), results_markdown(run), capsys.readouterr().out):
+        for group in ("web", "101 to 500 lines", "critical"):
+            assert re.search(rf"{group}\W*(5\W*0%|0% of 5)", text)
+        assert "0% of 1 minor bug caught" in text and "11 of the 40 fixes" in text
+        assert "code is gone, though the bug still counts, in Case 1." in text
+    assert [run.rows()[0][name] for name in ("repository", "code_is_gone")] == ["api", True]
+
+
+def test_each_repository_has_a_sarif_file_of_its_own():
+    seen = [Sighting(reviewer="team", case=1, trial=1, finding=1, key="k")]
+    defect = LiveDefect(text="It leaks.", path="a.py", repository="web", sightings=seen)
+    run = make_run(["missed"], live_defects=[defect])
+    found = {
+        name: len(json.loads(live_defects_sarif(run, repository))["runs"][0]["results"])
+        for repository, name in sarif_names(run).items()
+    }
+    assert found == {f"{run.id}.sarif": 0, f"{run.id}.web.sarif": 1}

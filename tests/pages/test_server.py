@@ -1,4 +1,5 @@
 import json
+import random
 import re
 import signal
 import socket
@@ -349,3 +350,22 @@ def test_drift_links_to_each_outlier(site, client):
     page = page_at(client, "/reviewers/team")
     assert "Case 13 of 2026-01-03-shop: cost $9" in page.text("drift")
     assert "/runs/2026-01-03-shop#case-13-1" in page.values("href")
+
+
+def test_a_record_that_is_damaged_among_its_cases_is_named_and_hides_no_other(site, client):
+    record = f"backtest/results/{OLD}.json"
+    site.write({record: site.read(record)[:-40]})
+    assert f"{OLD}.json: not a run record" in page_at(client, "/").text()
+    assert "Bug number 2" in page_at(client, f"/runs/{NEW}").text()
+
+
+def test_the_figures_after_each_label_are_those_of_a_new_start(site, client):
+    rng = random.Random(1)
+    for _ in range(12):
+        place = {"case": rng.randint(1, 2), "finding": rng.randint(1, 2)}
+        if rng.random() < 0.3:
+            client.delete(LABELS, json=place)
+        else:
+            client.post(LABELS, json=place | {"match": rng.choice(["same", "area", "other"])})
+        anew = create_app(site.project).test_client()
+        assert client.get(f"/runs/{NEW}").text == anew.get(f"/runs/{NEW}").text

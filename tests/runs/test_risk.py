@@ -29,17 +29,17 @@ def test_groups_leave_out_errors_and_clean_cases():
 
 
 def test_bugs_change_and_misses_each_raise_a_hot_spot():
-    outcomes = {"worst": "mm", "quiet": "mm", "caught": "md", "safe": "dd"}
+    outcomes = {"worst": "mm", "quiet": "mm", "caught": "mmd", "once": "m", "safe": "mmdddd"}
     cases = [
         case(1, "missed" if letter == "m" else "detected", files=[f"{folder}/x.c"])
         for folder, letters in outcomes.items()
         for letter in letters
     ]
-    spots = hot_spots(cases, {"worst": 50, "quiet": 20, "caught": 50, "safe": 900})
+    spots = hot_spots(cases, {"worst": 50, "quiet": 20, "caught": 9, "once": 900, "safe": 900})
     assert [spot.folder for spot in spots] == ["worst", "quiet", "caught"]
-    assert [(spot.bugs, spot.commits, spot.risk) for spot in spots[::2]] == [
+    assert [(spot.bugs, spot.commits, round(spot.risk, 1)) for spot in spots[::2]] == [
         (2, 50, 1),
-        (2, 50, 0.5),
+        (3, 9, 0.6),
     ]
 
 
@@ -84,4 +84,15 @@ def test_noise_is_traced_to_its_perspective():
 
 
 def test_advice_is_limited():
-    assert len(advice(*(case(n, "missed", pattern_type=f"p{n}") for n in range(20)))) == LIMIT
+    assert len(advice(*(case(n, "missed", pattern_type=f"p{n // 2}") for n in range(20)))) == LIMIT
+
+
+def test_no_advice_is_given_on_a_kind_of_bug_that_is_caught_better_than_most():
+    outcomes = {"platform": "mmdddd", "boundary": "mmd"}
+    cases = [
+        case(1, "missed" if letter == "m" else "detected", pattern_type=pattern)
+        for pattern, letters in outcomes.items()
+        for letter in letters
+    ]
+    told = " ".join(advice(*cases))
+    assert "Add boundary checks" in told and "platform" not in told

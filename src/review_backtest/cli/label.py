@@ -18,6 +18,7 @@ from review_backtest.reports import wording
 from review_backtest.runs.labelling import (
     OpenQuestion,
     audit_sample,
+    audited,
     case_in,
     finding_in,
     follow_labels,
@@ -25,6 +26,7 @@ from review_backtest.runs.labelling import (
     save_answer,
     subject_of,
     unsure_verdicts,
+    with_labels,
 )
 from review_backtest.runs.saved import find_run
 from review_backtest.scoring.labels import remove_labels, save_label
@@ -127,7 +129,7 @@ def command(
     if count:
         done = "Removed {} from {}." if remove else "Saved {} in {}."
         say(done.format(plural(count, "label"), shown(path)))
-        now = follow_labels(project, run)
+        now = follow_labels(project, with_labels(project, run))
         say(f"Detected is now {wording.detected(now)}{wording.provisional(now.summary)}.")
         for each in now.summary.audits if audit else ():
             say(f"So far, {wording.audit(each)}.")
@@ -151,7 +153,8 @@ def _list(case: CaseResult) -> None:
 
 
 def _walk(project: Project, run: Run, audit: int | None) -> int:
-    pending, saved = audit_sample(run, audit) if audit else unsure_verdicts(run), 0
+    pending = audit_sample(run, audited(run) + audit) if audit else unsure_verdicts(run)
+    saved = 0
     if not pending:
         say(f"Run {run.id} has no {'verdict left to audit' if audit else 'unsure verdict'}.")
         return 0

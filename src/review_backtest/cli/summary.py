@@ -10,6 +10,10 @@ from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, dollars, percent, plural
 from review_backtest.reports import wording
+from review_backtest.reports.evidence import no_clones
+from review_backtest.reports.headline import next_step
+from review_backtest.reports.results import charts
+from review_backtest.reports.sarif import sarif_names
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line
@@ -25,13 +29,15 @@ def show_run(project: Project, finished: PublishedRun, *, with_cases: bool) -> N
     lines = [*_figures(run), ("Results", f"{shown(report)}.md, .html and .json")]
     if run.live_defects is not None:
         standing = f"{plural(len(run.live_defects), 'defect')} still on the default branch"
-        where = f"; see the report, or {shown(report)}.sarif" * bool(run.live_defects)
+        files = ", ".join(shown(project.results / name) for name in sarif_names(run).values())
+        where = f"; see the report, or {files}" * bool(run.live_defects)
         lines.append(("Live", standing + where))
         lines += [("", gap)] if (gap := wording.live_gap(run)) else []
     if finished.learnings:
         written = f"{len(finished.learnings)} written to {shown(project.learnings_file)}"
         drafts = sum(learning.draft for learning in finished.learnings)
         lines.append(("Learnings", written + f" ({plural(drafts, 'draft')})" * bool(drafts)))
+    lines.append(("Next", next_step(run)))
     for label, text in lines:
         say(f"{label:<11}{text}")
     if not with_cases:
@@ -105,6 +111,8 @@ def _row(case: CaseResult) -> tuple[object, ...]:
         "clean case": case.kind == "clean",
         "unsure": any(trial.unsure for trial in case.trials),
         "seen": case.seen,
+        "minor": case.severity == "minor",
+        "code is gone": case.code_is_gone,
     }
     result = wording.outcome(case) + "".join(f" ({mark})" for mark in marks if marks[mark])
     validated = f"{sum(f.forward == 'validated' for f in others)}/{len(others)}" if others else "-"
@@ -117,8 +125,9 @@ def _figures(run: Run) -> list[tuple[str, str]]:
     interval = f", 95% interval {wording.span(s.recall_interval)}" if s.recall_interval else ""
     lines += [
         ("Recall", wording.detected(run) + interval + wording.provisional(s)),
-        ("Band", wording.recall_band(run)),
+        ("Grade", wording.recall_band(run)),
     ]
+    lines += _parts_of_the_suite(run)
     lines += _how_judged(run)
     if s.unsure:
         lines.append(
@@ -152,6 +161,20 @@ def _figures(run: Run) -> list[tuple[str, str]]:
     if run.previous:
         lines.append(("Change", wording.change(run)))
     return lines
+
+
+def _parts_of_the_suite(run: Run) -> list[tuple[str, str]]:
+    parts = charts(run, no_clones)
+    lines = [
+        ("By repo", wording.groups(parts.by_repository)),
+        ("By size", wording.groups(parts.by_size)),
+        ("Severity", wording.groups(parts.by_severity)),
+        ("Minor", wording.minor(run.summary)),
+        ("Defects", wording.defects_found(run.summary)),
+        *(("Suite", coverage.sentence) for coverage in run.coverage),
+        ("Suite", wording.code_gone(run)),
+    ]
+    return [line for line in lines if line[1]]
 
 
 def _how_judged(run: Run) -> list[tuple[str, str]]:

@@ -86,6 +86,9 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
         "repository": case.repository,
         "bug_severity": case.severity,
         "defects_found": trial.defects_found,
+        "diff_lines": case.diff_lines,
+        "pattern_type": case.pattern_type,
+        "code_is_gone": case.code_is_gone,
     }
 
 
@@ -98,4 +101,5 @@ def _finding_row(run: Run, case: CaseResult, trial: Trial, at: int, finding: Sco
         "additional": finding.is_additional,
         **{name: getattr(finding, name) for name in _OF_A_FINDING},
         "review": trial.review,
+        "repository": case.repository,
     }

@@ -2,9 +2,9 @@
 
 import base64
 import gzip
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from markupsafe import Markup
 from review_backtest.git.code.excerpt import excerpt
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.project.folders import Project
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.buglines import bug_lines
@@ -20,7 +21,31 @@ from review_backtest.reports.diffs import Note, ShownDiff, show_diff
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import Links
 from review_backtest.reports.rows import Row
-from review_backtest.support.errors import GitError
+from review_backtest.support.errors import BacktestError, GitError
+
+# Past this much HTML, a case is compressed or left on the server until it is opened.
+INLINE_CHARACTERS = 200_000
+# Past this much of diffs, a file's cases get no syntax colours: Pygments is the slow part.
+COLOURED_CHARACTERS = 1_000_000
+
+Clones = Callable[[str | None], History | None]  # a repository's history, by its name
+
+
+def no_clones(_name: str | None) -> None:
+    """Saved runs can be read without their clones. Pages then show no later commit's hunks."""
+
+
+def clones_of(project: Project) -> Clones:
+    @cache
+    def opened(name: str | None) -> History | None:
+        try:
+            history = History.of(project, name)
+        except BacktestError:
+            return None
+        history.keeps_answers = True
+        return history
+
+    return opened
 
 
 @dataclass(frozen=True)
@@ -133,30 +158,21 @@ def _alike(trials: Sequence[Trial]) -> list[list[Trial]]:
     return groups
 
 
-# Past this much HTML, a case stays out of the document until it is opened.
-INLINE_CHARACTERS = 1_500_000
-
-
-# Past this much of diffs, a file's cases get no syntax colours: Pygments is the slow part.
-COLOURED_CHARACTERS = 1_000_000
-
-
 def add_evidence(
     rows: Sequence[Row],
     overrides: Path | None,
     links: Links,
-    history: History | None,
+    clones: Clones,
     labels_at: str | None = None,
 ) -> None:
     """Where there is not room for all, the cases that were not always caught get it."""
     inline, coloured = INLINE_CHARACTERS, COLOURED_CHARACTERS
-    for row in sorted(rows, key=lambda row: row.case.hit_rate == 1):
+    for row in sorted(rows, key=lambda row: row.case.catch_rate in (None, 1)):
         if labels_at and inline <= 0:
             continue
         colour = coloured > 0
-        html = case_evidence(
-            row, overrides, links, history if colour else None, colour=colour, labels_at=labels_at
-        )
+        history = clones(row.case.repository) if colour else None
+        html = case_evidence(row, overrides, links, history, colour=colour, labels_at=labels_at)
         coloured -= len(row.case.bug_diff) + len(row.case.fix_diff)
         if inline > 0:
             row.body, inline = Markup(html), inline - len(html)

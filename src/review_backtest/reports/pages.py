@@ -12,18 +12,20 @@ from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.deciding.ranking import Standing, choose
-from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict
 from review_backtest.reports.edits import ReviewerEdit
-from review_backtest.reports.evidence import add_evidence
+from review_backtest.reports.evidence import Clones, add_evidence, no_clones
+from review_backtest.reports.headline import headline
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import IN_A_SUBFOLDER, SERVED, Links
 from review_backtest.reports.results import charts
 from review_backtest.reports.rows import Row, case_row, change_rows, tag_counts
 from review_backtest.reports.trend import trend
+
+_SIDES = ("baseline", "candidate")
 
 
 def run_page(
@@ -32,21 +34,23 @@ def run_page(
     overrides: Path | None = None,
     served_at: str | None = None,
     *,
-    history: History | None = None,
-    with_evidence: bool = True,
+    clones: Clones = no_clones,
+    figures_only: bool = False,
     rankings: Sequence[Sequence[str]] = (),
     questions: int = 0,
+    audited: int = 0,
 ) -> str:
     """`earlier` is the reviewer's other runs, newest first. A served page can save labels.
 
     It links to the `rankings` that it is in, and to the queue of its unsure `questions`.
+    With `figures_only` it has just what a label needs drawn again: no evidence, no other run.
     """
     links, noise = SERVED if served_at else Links(), measures.MEASURES["noise"]
     rows = [case_row([case]) for case in run.cases]
     for row in rows if served_at else ():
         row.address = f"{served_at}/cases/{row.case.number}"
-    if with_evidence:
-        add_evidence(rows, overrides, links, history, served_at)
+    if not figures_only:
+        add_evidence(rows, overrides, links, clones, served_at)
     return page(
         "run",
         overrides,
@@ -54,11 +58,14 @@ def run_page(
         served_at,
         links=links,
         run=run,
-        trend=trend(run, earlier),
+        trend=trend([run, *earlier]),
         noise=noise.value(noise.parts(run.cases)),
         rankings=rankings,
         questions=questions,
-        **vars(charts(run, history)),
+        audited=audited,
+        figures_only=figures_only,
+        headline=headline(run),
+        **vars(charts(run, clones)),
     )
 
 
@@ -69,11 +76,11 @@ def comparison_page(
     overrides: Path | None = None,
     *,
     links: Links = IN_A_SUBFOLDER,
-    history: History | None = None,
+    clones: Clones = no_clones,
     edit: ReviewerEdit | None = None,
 ) -> str:
     rows = change_rows(comparison.cases, base, new, ("base", "new"))
-    add_evidence(rows, overrides, links, history)
+    add_evidence(rows, overrides, links, clones)
     return page(
         "comparison",
         overrides,
@@ -95,7 +102,7 @@ def gate_page(
     overrides: Path | None = None,
     *,
     links: Links = IN_A_SUBFOLDER,
-    history: History | None = None,
+    clones: Clones = no_clones,
     edit: ReviewerEdit | None = None,
     saved: GateResult | None = None,
     name: str = "",
@@ -103,13 +110,12 @@ def gate_page(
     """`saved` is the result as the gate gave it, where `result` was weighed again since."""
     rows = []
     if runs:
-        baseline_run = result.baseline_side and result.baseline_side.run
-        base, new = (
-            run.model_copy(update={"id": id or ""})
-            for run, id in zip(runs, (baseline_run, result.run), strict=True)
-        )
-        rows = change_rows(result.cases, base, new, ("baseline", "candidate"))
-    add_evidence(rows, overrides, links, history)
+        ids = [result.baseline_side and result.baseline_side.run, result.run]
+        if links.served:  # it has a page for each side, with all of its trials
+            ids = [f"{name}-{side}" for side in _SIDES]
+        base, new = (x.model_copy(update={"id": id or ""}) for x, id in zip(runs, ids, strict=True))
+        rows = change_rows(result.cases, base, new, _SIDES)
+    add_evidence(rows, overrides, links, clones)
     return page(
         "gate",
         overrides,
@@ -131,13 +137,13 @@ def ranking_page(
     overrides: Path | None = None,
     *,
     links: Links = IN_A_SUBFOLDER,
-    history: History | None = None,
+    clones: Clones = no_clones,
 ) -> str:
     """Several reviewers' runs of the same suite."""
     by_name = {run.reviewer.name: run for run in runs}
     ranked = [by_name[place.reviewer] for place in places]
     rows = [case_row(cases, ranked) for cases in zip(*(run.cases for run in ranked), strict=True)]
-    add_evidence(rows, overrides, links, history)
+    add_evidence(rows, overrides, links, clones)
     return page(
         "ranking", overrides, rows, links=links, places=places, runs=ranked, choice=choose(places)
     )

@@ -9,18 +9,17 @@ from pydantic_core import to_json
 from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.gating import Gated, side_paths
 from review_backtest.deciding.ranking import Standing
-from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.decisions import gate_junit, gate_markdown
 from review_backtest.reports.edits import reviewer_edit
+from review_backtest.reports.evidence import clones_of
 from review_backtest.reports.highlight import keeping_colours
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
-from review_backtest.reports.sarif import live_defects_sarif
+from review_backtest.reports.sarif import live_defects_sarif, sarif_names
 from review_backtest.runs.rescoring import Rescorer, look_back
 from review_backtest.runs.saved import free_name, past_runs
-from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import digest, locked, write_atomic
 
 
@@ -30,19 +29,19 @@ def publish_run(project: Project, run: Run) -> None:
     with locked(project.results):
         run.id = free_name(project.results, f"{date.today()}-{run.target}")
         write_atomic(project.results / f"{run.id}.json", to_json(run, indent=1) + b"\n")
-    history, templates = history_if_any(project), project.templates
-    write_atomic(project.results / f"{run.id}.md", results_markdown(run, templates, history))
-    if run.live_defects is not None:
-        write_atomic(project.results / f"{run.id}.sarif", live_defects_sarif(run))
+    clones, templates = clones_of(project), project.templates
+    write_atomic(project.results / f"{run.id}.md", results_markdown(run, templates, clones))
+    for repository, name in sarif_names(run).items():
+        write_atomic(project.results / name, live_defects_sarif(run, repository))
     with keeping_colours(project.cache / "colours.json"):
-        html = run_page(run, earlier, templates, history=history)
+        html = run_page(run, earlier, templates, clones=clones)
     write_atomic(project.results / f"{run.id}.html", html)
 
 
 def publish_comparison(project: Project, comparison: Comparison, base: Run, new: Run) -> Path:
     page = project.results / "compare" / f"{digest(base.id, new.id)}.html"
-    history, edit = history_if_any(project), reviewer_edit(project, base.reviewer, new.reviewer)
-    html = comparison_page(comparison, base, new, project.templates, history=history, edit=edit)
+    clones, edit = clones_of(project), reviewer_edit(project, base.reviewer, new.reviewer)
+    html = comparison_page(comparison, base, new, project.templates, clones=clones, edit=edit)
     write_atomic(page, html)
     return page
 
@@ -51,8 +50,7 @@ def publish_ranking(project: Project, places: Sequence[Standing], runs: Sequence
     """The runs' ids are kept beside the page, so that the server can draw it again."""
     page = project.results / "ranking" / f"{runs[0].id}.html"
     write_atomic(page.with_suffix(".json"), to_json([run.id for run in runs]) + b"\n")
-    history = history_if_any(project)
-    write_atomic(page, ranking_page(places, runs, project.templates, history=history))
+    write_atomic(page, ranking_page(places, runs, project.templates, clones=clones_of(project)))
     return page
 
 
@@ -70,18 +68,7 @@ def publish_gate(project: Project, gated: Gated) -> Path:
         write_atomic(path, to_json(run) + b"\n")
     write_atomic(stem.with_suffix(".md"), gate_markdown(result, project.templates))
     write_atomic(stem.with_suffix(".xml"), gate_junit(result, project.templates))
-    history = history_if_any(project) if runs else None
     edit = runs and reviewer_edit(project, runs[0].reviewer, runs[1].reviewer)
-    html = gate_page(result, runs, project.templates, history=history, edit=edit)
+    html = gate_page(result, runs, project.templates, clones=clones_of(project), edit=edit)
     write_atomic(stem.with_suffix(".html"), html)
     return stem
-
-
-def history_if_any(project: Project) -> History | None:
-    """Saved runs can be read without the clone. Their pages then show no later commit's hunks."""
-    try:
-        history = History.of(project)
-    except BacktestError:
-        return None
-    history.keeps_answers = True
-    return history

@@ -14,7 +14,9 @@ from review_backtest.reports import wording
 from review_backtest.reports.decisions import caught
 
 _TRANSITIONS = ("regression", "unevaluated", "flaky", "fixed")  # those to read first
-_TAG_ORDER = [*dict.fromkeys([*get_args(Outcome), *_TRANSITIONS, *get_args(Transition), "clean"])]
+_TAG_ORDER = [
+    *dict.fromkeys([*get_args(Outcome), *_TRANSITIONS, *get_args(Transition), "clean", "minor"])
+]
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,12 @@ class Row:
         """What a search finds it by, beside its title."""
         case, findings = self.case, [f for trial in self.trials for f in trial.findings]
         words = [*case.files[:10], case.bug_commit, case.fix_commit, case.pattern_type]
-        words += [case.change.base, wording.pull_request(case.change)]
+        words += [
+            case.repository,
+            case.severity,
+            case.change.base,
+            wording.pull_request(case.change),
+        ]
         words += [x for f in findings for x in (f.path, f.forward_commit, f.forward_subject)]
         return " ".join(dict.fromkeys(filter(None, words)))
 
@@ -71,10 +78,12 @@ def case_row(cases: Sequence[CaseResult], runs: Sequence[Run] = ()) -> Row:
         for (name, run), case in zip(names, cases, strict=True)
     ]
     tags: list[str] = [*dict.fromkeys(outcome for side in sides for outcome in side.outcomes)]
-    tags += ["flaky"] * any(case.hit_rate not in (None, 0, 1) for case in cases)
+    tags += ["flaky"] * any(case.catch_rate not in (None, 0, 1) for case in cases)
+    tags += ["minor"] * (cases[0].severity == "minor")
+    tags += ["code_is_gone"] * cases[0].code_is_gone
     tags += ["seen"] * any(case.seen for case in cases)
     tags += ["warning"] * any(trial.warnings for case in cases for trial in case.trials)
-    tags += ["disputed"] * (len({case.hit_rate for case in cases} - {None}) > 1)
+    tags += ["disputed"] * (len({case.catch_rate for case in cases} - {None}) > 1)
     return Row(f"case-{cases[0].number}", cases[0], sides, tags)
 
 
@@ -99,8 +108,9 @@ def change_rows(
         if change:
             transition = change.transition
             rows.append(Row(place, case, sides, [transition], transition, change.note))
-        else:  # a clean case, which has no transition
-            tag = "false_alarm" if "false_alarm" in outcomes[1] else "clean"
+        else:  # a clean case or a minor bug, which has no transition
+            tag = "clean" if case.kind == "clean" else "minor"
+            tag = "false_alarm" if "false_alarm" in outcomes[1] else tag
             rows.append(Row(place, case, sides, [tag]))
     return sorted(rows, key=lambda row: _TAG_ORDER.index(row.tags[0]))
 

@@ -24,14 +24,25 @@ _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _LEVELS = {"critical": "error", "minor": "note"}
 
 
-def live_defects_sarif(run: Run) -> str:
+def sarif_names(run: Run) -> dict[str | None, str]:
+    """A file for each repository, as code scanning takes every path to be its own repository's."""
+    if run.live_defects is None:
+        return {}
+    names = [case.repository for case in run.cases] + [x.repository for x in run.live_defects]
+    return {name: ".".join(filter(None, (run.id, name, "sarif"))) for name in names}
+
+
+def live_defects_sarif(run: Run, repository: str | None = None) -> str:
     # Code scanning takes a defect that a successful scan does not list for mended.
     notices = [{"level": "error", "message": {"text": gap}}] if (gap := live_gap(run)) else []
     about = {
         "tool": {"driver": {"name": "backtest", "rules": [_RULE]}},
         "invocations": [{"executionSuccessful": not gap, "toolExecutionNotifications": notices}],
-        "results": list(map(_result, run.live_defects or [])),
-        "properties": {"run": run.id, "commit": run.history_tip},
+        "results": [_result(x) for x in run.live_defects or [] if x.repository == repository],
+        "properties": {
+            "run": run.id,
+            "commit": run.repository_tips.get(repository or "", run.history_tip),
+        },
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [about]}, indent=1) + "\n"
 

@@ -7,7 +7,15 @@ from datetime import datetime
 from review_backtest.deciding.measures import Unit
 from review_backtest.deciding.ranking import Standing, TwoReviews
 from review_backtest.model.identity import Change
-from review_backtest.model.records import Audit, CaseResult, Interval, Run, Summary
+from review_backtest.model.records import (
+    Audit,
+    CaseResult,
+    Coverage,
+    Interval,
+    Recall,
+    Run,
+    Summary,
+)
 from review_backtest.project.templating import case_list, dollars, percent, plural
 from review_backtest.runs.metrics import (
     VALIDATION_BANDS,
@@ -100,6 +108,37 @@ def checked(run: Run, kind: str | None = None) -> str:
     return ", ".join(shares) + f"; {unchecked} not checked" * bool(unchecked)
 
 
+def minor(summary: Summary) -> str:
+    """Empty if no minor bug was evaluated."""
+    if not (summary.minor and summary.minor.cases):
+        return ""
+    bugs = plural(summary.minor.cases, "minor bug")
+    return f"{percent(summary.minor.recall)} of {bugs} caught, at any rating; not part of recall"
+
+
+def defects_found(summary: Summary) -> str:
+    """Empty where no judge has counted them."""
+    if summary.defects_found is None:
+        return ""
+    return (
+        f"{summary.defects_found:.1f} a review: the known bug, and other real defects that a "
+        "later commit fixed"
+    )
+
+
+def code_gone(run: Run) -> str:
+    gone = [case.number for case in run.cases if case.code_is_gone]
+    return f"The code is gone, though the bug still counts, in {case_list(gone, 10)}." * bool(gone)
+
+
+def left_out(coverage: Coverage) -> str:
+    return " ".join(f"Left out {count:,}: {why}." for why, count in coverage.left_out.items())
+
+
+def groups(recalls: Sequence[Recall]) -> str:
+    return "; ".join(f"{x.name} {percent(x.recall)} of {x.cases}" for x in recalls)
+
+
 def live_gap(run: Run) -> str:
     """Why the list of defects that still stand may be short. Empty if it is whole."""
     gaps = {
@@ -149,7 +188,7 @@ def validation_band(run: Run) -> str:
     # Trials of one case repeat each other, so they add little evidence.
     ends = wilson(summary.validation_rate, max(1, summary.additional_findings // run.trials))
     is_certain = len({band(end, VALIDATION_BANDS) for end in ends}) == 1
-    return summary.validation_band + "; too few findings to be sure of the band" * (not is_certain)
+    return summary.validation_band + "; too few findings to be sure" * (not is_certain)
 
 
 def change(run: Run) -> str:

@@ -1,5 +1,7 @@
 """The one answer to "can these runs be read against each other?"."""
 
+from collections.abc import Sequence
+
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import Run
 
@@ -23,6 +25,19 @@ def scoring_differences(base: Run, new: Run) -> list[str]:
         ),
     }
     return [text for text, holds in found.items() if holds]
+
+
+def standing_run(runs: Sequence[Run]) -> Run:
+    """The one of a reviewer's runs that stands for it. They are newest first, and need no cases.
+
+    A quick try on a few cases, or a run in which much failed, must not displace a whole one.
+    """
+
+    def is_whole(run: Run) -> bool:
+        s = run.summary
+        return not (run.selection or run.stopped) and s.evaluated_cases >= 0.9 * max(s.cases, 1)
+
+    return next(filter(is_whole, runs), max(runs, key=lambda run: run.summary.evaluated_cases))
 
 
 def apart_in_trend(run: Run, newest: Run) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from review_backtest.model.records import Run, link_siblings
+from review_backtest.model.records import CaseResult, Run, link_siblings
 from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.earnings import earnings
 from review_backtest.runs.hot_spots import hot_spots
@@ -18,10 +18,38 @@ def derive(run: Run, labels: Labels) -> Run:
     """Fill in the run, and return it. It reads only the record, so it can be done again at will."""
     _find_siblings(run)
     for case in run.cases:
-        apply_labels(case, labels)
-        settle(case)
-        is_missed = case.catch_rate not in (None, 1)
-        case.root_cause = root_cause(case, run.reviewer.perspectives) if is_missed else None
+        _derive_case(case, run, labels)
+    return _sum_up(run, labels)
+
+
+def relabel(run: Run, before: Labels, now: Labels) -> Run:
+    """What `derive` would give with `now`, of a run that it gave with `before`, but quickly.
+
+    The run stays as it is, and shares with the result every case whose labels are the same.
+    """
+
+    def given(labels: Labels, case: CaseResult) -> list[list[object]]:
+        ids = [case.id, *(sibling.id for sibling in case.siblings)]
+        return [list(labels.for_case(case, each).values()) for each in ids]
+
+    cases = [
+        case
+        if given(before, case) == given(now, case)
+        else _derive_case(case.model_copy(deep=True), run, now)
+        for case in run.cases
+    ]
+    return _sum_up(run.model_copy(update={"cases": cases}), now)
+
+
+def _derive_case(case: CaseResult, run: Run, labels: Labels) -> CaseResult:
+    apply_labels(case, labels)
+    settle(case)
+    is_missed = case.catch_rate not in (None, 1)
+    case.root_cause = root_cause(case, run.reviewer.perspectives) if is_missed else None
+    return case
+
+
+def _sum_up(run: Run, labels: Labels) -> Run:
     run.summary = summarise(run.cases, run.target)
     if run.only_missed:
         run.summary.recall_band, run.summary.band_is_certain = None, False

@@ -21,16 +21,28 @@ def by_pattern(cases: Sequence[CaseResult]) -> list[Recall]:
     return _grouped(cases, lambda case: [case.pattern_type])
 
 
+def by_severity(cases: Sequence[CaseResult]) -> list[Recall]:
+    """Gravest first. Minor bugs do not count in recall, so they are no group here."""
+    groups = _grouped(cases, lambda case: [case.severity or "not rated"])
+    return sorted(groups, key=lambda group: group.name)
+
+
+def stands_out(group: Recall, overall: Recall) -> bool:
+    """Whether it has more than one miss, and is caught no better than the bugs at large."""
+    recall = group.recall or 0
+    return group.cases * (1 - recall) > 1 + 1e-9 and recall <= (overall.recall or 0)
+
+
 def by_folder(cases: Sequence[CaseResult]) -> list[Recall]:
     """Recall by the folder of the fix. A fix in two folders counts under both."""
     return _grouped(cases, folders_of)
 
 
 def hot_spots(cases: Sequence[CaseResult], commits_by_folder: Mapping[str, int]) -> list[HotSpot]:
-    """The folders where a bug was missed, worst first: missed bugs times the log of change."""
-    spots = []
+    """The folders that stand out, worst first: missed bugs times the log of change."""
+    spots, overall = [], recall_of(cases)
     for group in by_folder(cases):
-        if group.recall is not None and group.recall < 1:
+        if group.recall is not None and stands_out(group, overall):
             commits = commits_by_folder.get(group.name, 0)
             # Commit counts span powers of ten, and would otherwise decide the order alone.
             risk = group.cases * (1 - group.recall) * math.log2(2 + commits)

@@ -1,12 +1,12 @@
 """People's corrections of a run's verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal, cast
 
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Run, ScoredFinding
+from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
 from review_backtest.model.verdicts import Match
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import restore_drafts, withdraw_drafts
@@ -48,11 +48,10 @@ def with_labels(project: Project, run: Run) -> Run:
 
 
 def follow_labels(project: Project, run: Run) -> Run:
-    """The run as the labels now have it. Its draft learnings go and come back with its misses."""
-    now = with_labels(project, run)
-    withdraw_drafts(project, now)
-    restore_drafts(project, now)
-    return now
+    """`run` has today's labels. Its draft learnings go and come back with its misses."""
+    withdraw_drafts(project, run)
+    restore_drafts(project, run)
+    return run
 
 
 def newest_with(project: Project, number: int | None) -> Run:
@@ -80,35 +79,61 @@ def finding_in(case: CaseResult, trial: int, position: int) -> ScoredFinding:
     return findings[position - 1]
 
 
-def _questions(run: Run, *, audit: bool = False) -> Iterator[OpenQuestion]:
+def _questions(
+    run: Run, is_wanted: Callable[[OpenQuestion, Trial], object], *, audit: bool = False
+) -> Iterator[OpenQuestion]:
     """Each verdict once: first those about the known bug, which move recall."""
     for about in ("match", "forward"):
         for case in run.cases:
-            findings = (f for t in case.evaluated for f in t.findings if f.duplicate_of is None)
-            for finding in {f.key: f for f in findings}.values():
-                if case.kind == "bug" if about == "match" else finding.forward:
-                    yield OpenQuestion(case, finding, about, audit)
+            asked = (
+                (OpenQuestion(case, finding, about, audit), trial)
+                for trial in case.evaluated
+                for finding in trial.findings
+                if finding.duplicate_of is None
+                and (case.kind == "bug" if about == "match" else finding.forward)
+            )
+            yield from {x.finding.key: x for x, trial in asked if is_wanted(x, trial)}.values()
 
 
 def unsure_verdicts(run: Run) -> list[OpenQuestion]:
-    return [question for question in _questions(run) if question.is_unsure]
+    return list(_questions(run, lambda question, _: question.is_unsure))
+
+
+def estimates(run: Run) -> list[OpenQuestion]:
+    """The offline verdicts that keep recall provisional. For a catch, only its own matters."""
+
+    def decides(question: OpenQuestion, trial: Trial) -> bool:
+        finding = question.finding
+        is_estimate = question.about == "match" and finding.match_by == "scorer"
+        matters = trial.outcome != "detected" or finding.match == "same"
+        return is_estimate and matters and trial.provisional and question.case.counts_in_recall
+
+    return list(_questions(run, decides))
+
+
+def audited(run: Run) -> int:
+    """How many of its verdicts have been answered in an audit."""
+    return sum(audit.labels for audit in run.summary.audits)
 
 
 def audit_sample(run: Run, size: int) -> list[OpenQuestion]:
-    """Verdicts drawn at random, half of each question, in an order that tells nothing.
+    """What is left to ask of a random sample, which has half of each question.
 
     The draw depends on the findings alone, so an audit that was broken off goes on where it was.
     """
+
+    def has_a_choice(question: OpenQuestion, _: Trial) -> object:
+        return question.about == "match" or question.finding.forward_candidates
+
     pools: dict[str, list[OpenQuestion]] = {"match": [], "forward": []}
-    for question in _questions(run, audit=True):
-        has_a_choice = question.about == "match" or question.finding.forward_candidates
-        if has_a_choice and not question.is_labelled:
-            pools[question.about].append(question)
+    for question in _questions(run, has_a_choice, audit=True):
+        pools[question.about].append(question)
     for pool in pools.values():
         pool.sort(key=lambda x: digest(x.about, x.case.id.stamp, x.finding.key))
-    drawn = [x for pair in zip_longest(*pools.values()) for x in pair if x][:size]
+    drawn = (x for pair in zip_longest(*pools.values()) for x in pair if x and not x.is_labelled)
+    left = islice(drawn, max(0, size - audited(run)))
     # Being asked the forward question would show that a finding was not taken for the known bug.
-    return sorted(drawn, key=lambda question: question.about != "match")
+    return sorted(left, key=lambda question: question.about != "match")
 
 
 def save_answer(project: Project, question: OpenQuestion, answer: str) -> None:

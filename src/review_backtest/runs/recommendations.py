@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.templating import percent, plural
 from review_backtest.runs import why_missed as causes
-from review_backtest.runs.hot_spots import folders_of
+from review_backtest.runs.hot_spots import by_pattern, folders_of, stands_out
 from review_backtest.runs.metrics import (
     VALIDATION_BANDS,
     additional_findings,
     false_alarm_rate,
+    recall_of,
     reviews_of,
 )
 from review_backtest.support.markdown import one_line
@@ -78,19 +79,22 @@ def _by_cause(missed: Sequence[CaseResult]) -> Iterator[Advice]:
 
 
 def _by_pattern(run: Run, missed: Sequence[CaseResult]) -> Iterator[Advice]:
+    overall = recall_of(run.cases)
+    weak = {group.name: group for group in by_pattern(run.cases) if stands_out(group, overall)}
     groups: dict[str, list[CaseResult]] = {}
     for case in missed:
         # Advice on what to teach must not come from the cases that are to test the teaching.
         if case.root_cause not in (causes.RATED_LOW, causes.DROPPED) and not case.holdout:
-            groups.setdefault(case.pattern_type, []).append(case)
+            pattern = case.pattern_type if case.pattern_type in weak else "unclassified"
+            groups.setdefault(pattern, []).append(case)
     if cases := groups.pop("unclassified", None):
         text = f"Read the fix and the learning for {_named(cases)}, to see what to check."
         yield _lost(cases) / len(missed) / 2, text
     for pattern, cases in groups.items():
-        alike = [c for c in run.cases if c.pattern_type == pattern and c.hit_rate is not None]
         wanted = Counter(name for case in cases for name in case.expected_perspectives)
         where = f" to {wanted.most_common(1)[0][0]}" if wanted else ""
-        share = f", of {len(alike)} such bugs" if len(alike) > len(cases) else ""
+        alike = weak[pattern].cases
+        share = f", of {alike} such bugs" if alike > len(cases) else ""
         text = f"Add {pattern} checks{where}: the reviewer let through {_named(cases)}{share}."
         yield _lost(cases), text
 
@@ -98,7 +102,7 @@ def _by_pattern(run: Run, missed: Sequence[CaseResult]) -> Iterator[Advice]:
 def _hot_spot(run: Run, missed: Sequence[CaseResult]) -> Iterator[Advice]:
     for spot in run.hot_spots[:1]:
         # A folder with no commit in a year may be gone, and the top folder is no place to point at.
-        if spot.bugs > 1 and spot.commits and spot.folder != ".":
+        if spot.commits and spot.folder.rpartition(":")[2] != ".":
             cases = [case for case in missed if spot.folder in folders_of(case)]
             text = (
                 f"Keep a person's review on changes in {spot.folder}/: "

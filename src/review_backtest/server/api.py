@@ -16,7 +16,7 @@ from review_backtest.model.verdicts import Forward, Match, Truth
 from review_backtest.project.folders import Project
 from review_backtest.runs.labelling import case_in, finding_in, follow_labels
 from review_backtest.runs.saved import RunNotFoundError
-from review_backtest.scoring.labels import remove_labels, save_label
+from review_backtest.scoring.labels import remove_label, remove_labels, save_label
 from review_backtest.server.library import Library
 from review_backtest.support.errors import BacktestError, FileError, IncompleteError
 
@@ -40,6 +40,10 @@ class FindingBody(Body):
     finding: int
 
 
+class UndoBody(FindingBody):
+    id: str | None = None  # of one label; else the finding's last is meant
+
+
 class LabelBody(FindingBody):
     match: Match | None = None
     forward: Forward | None = None
@@ -57,11 +61,12 @@ AnyBody = TypeVar("AnyBody", bound=Body)
 
 
 def run_routes(library: Library) -> Blueprint:
-    routes = Blueprint("runs", __name__, url_prefix="/api/runs")
+    routes, project = Blueprint("runs", __name__, url_prefix="/api/runs"), library.project
 
     @routes.get("")
     def runs() -> Response:
-        return as_json([run.model_dump(include=_LISTED) for run in library.outlines()])
+        runs = library.outlines(library.listed())
+        return as_json([run.model_dump(include=_LISTED) for run in runs])
 
     @routes.get("/<name>")
     def run(name: str) -> Response:
@@ -76,18 +81,23 @@ def run_routes(library: Library) -> Blueprint:
             if body.forward and not body.match and not finding.forward:
                 abort(400, "Nothing was saved: a finding of a known bug has no 'forward' verdict.")
             given = body.model_dump(exclude={*FindingBody.model_fields, "commit"})
-            commit = _commit(library.project, case, body, finding)
-            save_label(library.project.labels_file, case, finding, commit=commit, **given)
-        return as_json({"summary": follow_labels(library.project, run).summary})
+            commit = _commit(project, case, body, finding)
+            saved = save_label(project.labels_file, case, finding, commit=commit, **given)
+        return as_json({"id": saved, "summary": follow_labels(project, library.run(name)).summary})
 
     @routes.delete("/<name>/labels")
     def undo(name: str) -> Response:
-        run, body = library.run(name), _body(FindingBody)
+        run, body = library.run(name), _body(UndoBody)
         with _refusing_bad_input():
             case = case_in(run, body.case)
             finding = finding_in(case, body.trial, body.finding)
-            removed = remove_labels(library.project.labels_file, case, finding, last_only=True)
-        return as_json({"removed": removed, "summary": follow_labels(library.project, run).summary})
+            path = project.labels_file
+            if body.id is None:
+                removed = remove_labels(path, case, finding, last_only=True, project=project)
+            else:
+                removed = int(remove_label(path, body.id))
+        now = follow_labels(project, library.run(name))
+        return as_json({"removed": removed, "summary": now.summary})
 
     return routes
 

@@ -1,8 +1,10 @@
 """What the server may read: the results folder, with today's labels applied."""
 
 import logging
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import dropwhile, islice
 from pathlib import Path
@@ -13,18 +15,24 @@ from werkzeug.exceptions import NotFound
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.folders import Project
-from review_backtest.runs.derive import derive
+from review_backtest.runs.derive import derive, relabel
 from review_backtest.runs.metrics import change_since
 from review_backtest.runs.rescoring import Rescorer, look_back
-from review_backtest.runs.saved import newest_first, read_run, record_paths
+from review_backtest.runs.saved import newest_first, read_head, read_run, record_paths
 from review_backtest.scoring.labels import Labels
-from review_backtest.support.errors import FileError
+from review_backtest.support.errors import BacktestError, FileError
 from review_backtest.support.files import read_text
 
 log = logging.getLogger(__name__)
 
 _RUNS_IN_MEMORY = 4
-_Stamp = tuple[tuple[int, int] | None, ...]
+_Stamp = tuple[tuple[int, int, int] | None, ...]
+
+
+@dataclass
+class _Labelled:
+    run: Run
+    labels: Labels  # those that it was derived with
 
 
 class Library:
@@ -34,19 +42,29 @@ class Library:
         self.project = project
         # What is kept is known by a stamp of its files, so it is never out of date.
         self._rescored = lru_cache(_RUNS_IN_MEMORY)(self._rescore)
-        self._heads = cache(self._head)
-        self._outlines: dict[str, tuple[_Stamp, Run]] = {}
+        self._labels_at = lru_cache(1)(lambda _: Labels.of(project))
+        self._lock = threading.Lock()
+        self._heads, self._gates = cache(self._head), cache(self._gate)
+        self._outlines: dict[str, tuple[_Stamp, Run | None]] = {}
+        self._faults: dict[tuple[Path, _Stamp], str] = {}
 
     def run(self, name: str) -> Run:
-        """By today's cases and labels. Its `previous` is as it was saved."""
-        return derive(self._current(name).model_copy(deep=True), self._labels())
+        """By today's cases and labels. Its `previous` is as it was saved.
+
+        Its cases are shared between requests, so they must not be changed.
+        """
+        path = self._path(name)
+        with self._lock:
+            kept, labels = self._rescored(path, self._scoring_stamp(path)), self._labels()
+            if kept.labels is not labels:
+                kept.run, kept.labels = relabel(kept.run, kept.labels, labels), labels
+            return kept.run.model_copy()
 
     def case(self, name: str, number: int) -> CaseResult:
-        run = self._current(name)
-        if not (found := [case for case in run.cases if case.number == number][:1]):
-            raise NotFound(f"Run {name} has no Case {number}.")
-        alone = run.model_copy(update={"cases": found}).model_copy(deep=True)
-        return derive(alone, self._labels()).cases[0]
+        for case in self.run(name).cases:
+            if case.number == number:
+                return case
+        raise NotFound(f"Run {name} has no Case {number}.")
 
     def with_previous(self, name: str) -> Run:
         run = self.run(name)
@@ -69,29 +87,29 @@ class Library:
         return [head for head in self._all_heads() if isinstance(head, Run)]
 
     def damaged(self) -> list[str]:
-        """What is wrong with each record that cannot be read."""
-        return [head for head in self._all_heads() if isinstance(head, str)]
+        """What is wrong with each record and each gate that cannot be read."""
+        read = [*self._all_heads(), *self._all_gates().values()]
+        return [each for each in read if isinstance(each, str)]
 
-    def outlines(self, reviewer: str | None = None) -> list[Run]:
-        """Like `listed`, with the figures that today's cases and labels give."""
+    def outlines(self, heads: Sequence[Run]) -> list[Run]:
+        """Some of the `listed` runs, with the figures that today's cases and labels give."""
         rescorer, records = Rescorer(self.project), self._records()
-        names = [run.id for run in self.listed() if reviewer in (None, run.reviewer.name)]
-        for name in names:
-            stamp = self._scoring_stamp(records[name]) + _stamp(self.project.labels_file)
-            if self._outlines.get(name, [None])[0] != stamp:
-                run = rescorer.current(self._read(records[name]))
-                self._outlines[name] = stamp, run.model_copy(update={"cases": []})
-        return [self._outlines[name][1] for name in names]
+        for head in heads:
+            path = records[head.id]
+            stamp = self._scoring_stamp(path) + _stamp(self.project.labels_file)
+            if self._outlines.get(head.id, [None])[0] != stamp:
+                self._outlines[head.id] = stamp, self._outline(rescorer, path)
+        return [run for head in heads if (run := self._outlines[head.id][1])]
 
     def gates(self) -> list[tuple[str, GateResult]]:
         """Each with its name, newest first. One that does not say when it ran is older."""
-        gates = []
-        for path in newest_first(self._files("gate", "*.json")):
-            try:
-                gates.append((path.stem, GateResult.model_validate_json(read_text(path))))
-            except (FileError, ValidationError):
-                log.warning("%s is not a gate's result. Remove it.", path)
+        gates = [(name, x) for name, x in self._all_gates().items() if isinstance(x, GateResult)]
         return sorted(gates, key=lambda x: -x[1].ran_at.timestamp() if x[1].ran_at else 0)
+
+    def gate(self, name: str) -> GateResult | None:
+        if isinstance(found := self._all_gates().get(name), str):
+            raise BacktestError(found)
+        return found
 
     def gate_page(self, name: str) -> Path | None:
         """The file that the gate wrote when it ran."""
@@ -118,16 +136,32 @@ class Library:
         return path.is_file() and path.resolve().is_relative_to(self.project.results.resolve())
 
     def _path(self, name: str) -> Path:
-        if path := (records := self._records()).get(name):
+        """A side of a gate is a run too, though it is not listed."""
+        records = self._records()
+        sides = (path for path in self._files("gate/sides", "*.json") if path.stem == name)
+        if path := records.get(name) or next(sides, None):
             return path
         newest = f"The newest are: {', '.join(islice(records, 5))}." if records else ""
         raise NotFound(f"There is no run '{name}'. {newest or 'None has been made yet.'}")
 
     def _labels(self) -> Labels:
-        return Labels.read(self.project.labels_file)
+        return self._labels_at(_stamp(self.project.labels_file))
 
     def _saved(self, name: str) -> Run:
         return self._read(self._path(name))
+
+    def _outline(self, rescorer: Rescorer, path: Path) -> Run | None:
+        run = self._if_sound(path)
+        return run and rescorer.current(run).model_copy(update={"cases": []})
+
+    def _if_sound(self, path: Path) -> Run | None:
+        """Damage among a record's cases shows only when it is read whole."""
+        self._labels()  # a fault in them is none of the record's
+        try:
+            return self._read(path)
+        except FileError as error:
+            self._faults[path, _stamp(path)] = self._told(error)
+            return None
 
     def _read(self, path: Path) -> Run:
         run = read_run(path)
@@ -136,29 +170,43 @@ class Library:
 
     def _before(self, run: Run) -> Iterator[Run]:
         older = islice(dropwhile(lambda other: other.id != run.id, self.listed()), 1, None)
-        return (self._saved(x.id) for x in older if x.reviewer.name == run.reviewer.name)
+        records, name = self._records(), run.reviewer.name
+        return filter(
+            None, (self._if_sound(records[x.id]) for x in older if x.reviewer.name == name)
+        )
 
-    def _current(self, name: str) -> Run:
-        """Shared between requests, so it must not be changed."""
-        path = self._path(name)
-        return self._rescored(path, self._scoring_stamp(path))
-
-    def _rescore(self, path: Path, _: _Stamp) -> Run:
-        return Rescorer(self.project).current(self._read(path))
+    def _rescore(self, path: Path, _: _Stamp) -> _Labelled:
+        labels, run = self._labels(), Rescorer(self.project).current(self._read(path))
+        return _Labelled(run if labels is self._labels() else derive(run, labels), labels)
 
     def _scoring_stamp(self, record: Path) -> _Stamp:
         return _stamp(record, self.project.cases_file, self.project.judge_answers)
 
     def _all_heads(self) -> Iterator[Run | str]:
-        return (self._heads(path, _stamp(path)) for path in self._records().values())
+        stamped = ((path, _stamp(path)) for path in self._records().values())
+        return (self._faults.get(key) or self._heads(*key) for key in stamped)
 
     def _head(self, path: Path, _: _Stamp) -> Run | str:
         try:
-            return read_run(path).model_copy(update={"id": path.stem, "cases": []})
+            return read_head(path).model_copy(update={"id": path.stem})
         except FileError as error:
-            log.warning("%s", error)
-            return str(error).replace(f"{self.project.root}/", "")
+            return self._told(error)
+
+    def _all_gates(self) -> dict[str, GateResult | str]:
+        paths = newest_first(self._files("gate", "*.json"))
+        return {path.stem: self._gates(path, _stamp(path)) for path in paths}
+
+    def _gate(self, path: Path, _: _Stamp) -> GateResult | str:
+        try:
+            return GateResult.model_validate_json(read_text(path))
+        except (FileError, ValidationError):
+            return self._told(FileError(path, None, "not a gate's result. Restore or remove it."))
+
+    def _told(self, error: FileError) -> str:
+        log.warning("%s", error)
+        return str(error).replace(f"{self.project.root}/", "")
 
 
 def _stamp(*paths: Path) -> _Stamp:
-    return tuple((x.stat().st_mtime_ns, x.stat().st_size) if x.exists() else None for x in paths)
+    found = (path.stat() if path.exists() else None for path in paths)
+    return tuple((x.st_mtime_ns, x.st_size, x.st_ino) if x else None for x in found)

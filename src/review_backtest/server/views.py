@@ -1,9 +1,12 @@
 """The routes that answer with a page."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from flask import Blueprint, Response, abort, request, send_file
+from flask import Blueprint, abort, redirect, request, send_file
+from werkzeug import Response
 
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.drift.checking import past_checks
@@ -13,18 +16,90 @@ from review_backtest.deciding.ranking import on_shared_cases, rank
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.edits import reviewer_edit
-from review_backtest.reports.evidence import case_evidence, finding_evidence
+from review_backtest.reports.evidence import case_evidence, clones_of, finding_evidence
 from review_backtest.reports.links import SERVED
 from review_backtest.reports.pages import comparison_page, gate_page, page, ranking_page, run_page
-from review_backtest.reports.publish import history_if_any
 from review_backtest.reports.rows import case_row
 from review_backtest.reports.trend import trend, versions
-from review_backtest.runs.labelling import OpenQuestion, audit_sample, finding_in, unsure_verdicts
+from review_backtest.runs.comparability import standing_run
+from review_backtest.runs.labelling import (
+    OpenQuestion,
+    audit_sample,
+    audited,
+    estimates,
+    finding_in,
+    unsure_verdicts,
+)
 from review_backtest.runs.rescoring import TREND_RUNS
 from review_backtest.server.library import Library
 from review_backtest.support.errors import BacktestError
 
 MAX_AUDIT = 1000
+MOST_GATES = 20
+RUNS_IN_THE_INDEX = 8  # of each reviewer
+
+
+def overview_routes(library: Library) -> Blueprint:
+    """Only the runs that a page gives figures for are read whole and scored by today's cases."""
+    routes, project = Blueprint("overview", __name__), library.project
+
+    @routes.get("/")
+    def index() -> str:
+        own_runs = _by_reviewer(library.listed()).values()
+        newest = library.outlines([run for own in own_runs for run in own[:RUNS_IN_THE_INDEX]])
+        runs = library.listed()  # without any that just proved to be damaged
+        reviewers = _by_reviewer(runs)
+        drifts = {name: _drift(project, own[0]) for name, own in reviewers.items()}
+        return page(
+            "index",
+            project.templates,
+            project=project.root.name,
+            is_set_up=project.config_file.exists() or project.cases_file.exists(),
+            runs=runs,
+            reviewers=reviewers,
+            newest=_by_reviewer(newest),
+            standing=[standing_run(own).id for own in reviewers.values()],
+            pair=_pair_to_compare(runs),
+            damaged=library.damaged(),
+            rankings=library.rankings()[:RUNS_IN_THE_INDEX],
+            gates=library.gates()[:MOST_GATES],
+            drifts=drifts,
+            amount=amount,
+        )
+
+    @routes.get("/reviewers/<path:name>")
+    def reviewer(name: str) -> Response | str:
+        listed = [run for run in library.listed() if run.reviewer.name == name]
+        most = max(request.args.get("runs", TREND_RUNS + 1, type=int), 1)
+        if not (runs := library.outlines(listed[:most])):
+            abort(404, f"There is no run of a reviewer '{name}'.")
+        used = versions(listed)
+        choices = {version.name: version.shown for version in used}
+        base = request.args.get("base", used[:2][-1].name)
+        new = request.args.get("new", used[0].name)
+        if unknown := {base, new} - choices.keys():
+            abort(404, f"No run of '{name}' has the version '{min(unknown)}'.")
+        if "compare" in request.args:
+            return redirect(SERVED.comparison(choices[base].id, choices[new].id) or "/")
+        ids = {run.id for run in listed}
+        gates = [(stem, gate) for stem, gate in library.gates() if gate.run in ids]
+        return page(
+            "reviewer",
+            project.templates,
+            name=name,
+            listed=listed,
+            runs=runs,
+            pair=_pair_to_compare(listed),
+            versions=versions(runs),
+            choices=choices,
+            trend=trend(runs[: TREND_RUNS + 1]),
+            edit=reviewer_edit(project, choices[base].reviewer, choices[new].reviewer),
+            gates=gates[:MOST_GATES],
+            drift=_drift(project, listed[0]),
+            amount=amount,
+        )
+
+    return routes
 
 
 def run_page_routes(library: Library) -> Blueprint:
@@ -32,17 +107,18 @@ def run_page_routes(library: Library) -> Blueprint:
 
     @routes.get("")
     def run(name: str) -> str:
-        """With `?figures` it has no case's evidence, which is all that a label needs redrawn."""
-        run, earlier = library.with_trend(name)
+        figures_only = "figures" in request.args
+        run, earlier = (library.run(name), []) if figures_only else library.with_trend(name)
         return run_page(
             run,
             earlier,
             project.templates,
             _address(name),
-            history=history_if_any(project),
-            with_evidence="figures" not in request.args,
+            clones=clones_of(project),
+            figures_only=figures_only,
             rankings=[names for names in library.rankings() if name in names],
             questions=len(unsure_verdicts(run)),
+            audited=audited(run),
         )
 
     @routes.get("/cases/<int:number>")
@@ -57,7 +133,7 @@ def run_page_routes(library: Library) -> Blueprint:
             finding_in(case, trial, position)
         except BacktestError as error:
             abort(404, str(error))
-        history, blind = history_if_any(project), "audit" in request.args
+        history, blind = clones_of(project)(case.repository), "audit" in request.args
         return finding_evidence(
             part, case, trial, position, project.templates, history, blind=blind
         )
@@ -67,13 +143,19 @@ def run_page_routes(library: Library) -> Blueprint:
         run, audit = library.run(name), request.args.get("audit", type=int)
         if "audit" in request.args and not 1 <= (audit or 0) <= MAX_AUDIT:
             abort(400, f"audit must be a whole number from 1 to {MAX_AUDIT}.")
-        questions = audit_sample(run, audit) if audit else unsure_verdicts(run)
+        unsure, unchecked = unsure_verdicts(run), estimates(run)
+        questions = unchecked if "provisional" in request.args else unsure
+        questions = audit_sample(run, audit) if audit else questions
         return page(
             "queue",
             project.templates,
             served_at=_address(name),
             run=run,
             audit=audit,
+            audited=audited(run),
+            of_estimates="provisional" in request.args,
+            unsure=len(unsure),
+            unchecked=len(unchecked),
             questions=[(question, *_place(question)) for question in questions],
         )
 
@@ -84,7 +166,7 @@ def decision_routes(library: Library) -> Blueprint:
     routes, project = Blueprint("decisions", __name__), library.project
 
     def served() -> dict[str, Any]:
-        return {"overrides": project.templates, "links": SERVED, "history": history_if_any(project)}
+        return {"overrides": project.templates, "links": SERVED, "clones": clones_of(project)}
 
     @routes.get("/compare")
     def comparison() -> str:
@@ -106,7 +188,7 @@ def decision_routes(library: Library) -> Blueprint:
     @routes.get("/gate/<name>")
     def gate(name: str) -> Response | str:
         stem = name.removesuffix(".html")
-        saved = next((gate for each, gate in library.gates() if each == stem), None)
+        saved = library.gate(stem)
         runs = gate_runs(project, stem) if saved else None
         if not runs and (file := library.gate_page(name)):
             response = send_file(file)
@@ -136,66 +218,23 @@ def _place(question: OpenQuestion) -> tuple[int, int]:
     )
 
 
-MOST_GATES = 20
+def _by_reviewer(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    grouped: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        grouped[run.reviewer.name].append(run)
+    return grouped
 
 
-def overview_routes(library: Library) -> Blueprint:
-    routes, project = Blueprint("overview", __name__), library.project
-
-    @routes.get("/")
-    def index() -> str:
-        runs = library.outlines()
-        reviewers: dict[str, list[Run]] = {}
-        for run in runs:
-            reviewers.setdefault(run.reviewer.name, []).append(run)
-        drifts = _newest_checks(project)
-        return page(
-            "index",
-            project.templates,
-            project=project.root.name,
-            is_set_up=project.config_file.exists() or project.cases_file.exists(),
-            runs=runs,
-            reviewers=reviewers,
-            damaged=library.damaged(),
-            rankings=library.rankings(),
-            gates=library.gates()[:MOST_GATES],
-            drifts=drifts,
-            drift=next(iter(drifts.values()), None),
-            amount=amount,
-        )
-
-    @routes.get("/reviewers/<path:name>")
-    def reviewer(name: str) -> str:
-        if not (runs := library.outlines(name)):
-            abort(404, f"There is no run of a reviewer '{name}'.")
-        known = {version.name: version for version in versions(runs)}
-        newest, *older = known
-        base = request.args.get("base", next(iter(older), newest))
-        new = request.args.get("new", newest)
-        if unknown := {base, new} - known.keys():
-            abort(404, f"No run of '{name}' has the version '{min(unknown)}'.")
-        sides = known[base].shown, known[new].shown
-        ids = {run.id for run in runs}
-        gates = [(stem, gate) for stem, gate in library.gates() if gate.run in ids]
-        return page(
-            "reviewer",
-            project.templates,
-            name=name,
-            runs=runs,
-            versions=list(known.values()),
-            trend=trend(runs[0], runs[1 : TREND_RUNS + 1]),
-            sides=sides,
-            edit=reviewer_edit(project, *(run.reviewer for run in sides)),
-            gates=gates[:MOST_GATES],
-            drift=next(past_checks(project, name), None),
-            amount=amount,
-        )
-
-    return routes
+def _pair_to_compare(runs: Sequence[Run]) -> tuple[Run, Run] | None:
+    """The newest whole run, after the one before it: of the same reviewer, if there is one."""
+    if len(runs) < 2:
+        return None
+    new = standing_run(runs)
+    others = [run for run in runs if run is not new]
+    return standing_run(_by_reviewer(others)[new.reviewer.name] or others), new
 
 
-def _newest_checks(project: Project) -> dict[str, Drift]:
-    checks: dict[str, Drift] = {}
-    for check in past_checks(project):
-        checks.setdefault(check.reviewer, check)
-    return checks
+def _drift(project: Project, newest: Run) -> Drift | None:
+    """The last check of this run's reviewer."""
+    check = next(past_checks(project, newest.reviewer.name), None)
+    return check and check.in_view_of(newest.reviewer.version)

@@ -3,6 +3,7 @@
 // Those that this page has saved, oldest first.
 const given = [];
 const isSameFinding = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const lastOn = (place) => given.findLast((each) => isSameFinding(each.place, place));
 
 function placeOf(element) {
   const { dataset } = element.closest("[data-finding]");
@@ -25,19 +26,22 @@ async function saveLabel(button) {
   const place = placeOf(button);
   const answer = { [button.name]: button.value, commit: button.dataset.commit };
   const audit = "audit" in button.closest(".label").dataset;
-  // The server keeps a repeat only once, so it must be taken back only once.
-  const last = given.findLast((each) => isSameFinding(each.place, place));
-  await ask(`/api${place.run}/labels`, "POST", { ...place.finding, ...answer, audit });
-  if (JSON.stringify(last?.answer) !== JSON.stringify(answer)) given.push({ place, answer });
+  const saved = await ask(`/api${place.run}/labels`, "POST", { ...place.finding, ...answer, audit });
+  // A repeat is kept once, and has no id. If this page gave the first, it is undone only once.
+  const { id } = JSON.parse(saved);
+  const isOwnRepeat = !id && JSON.stringify(lastOn(place)?.answer) === JSON.stringify(answer);
+  if (!isOwnRepeat) given.push({ place, answer, id: id ?? "" });
   await showChange(place, "Saved in labels.yaml.");
 }
 
+// By its id where this page gave it, since another tab may have labelled the finding since.
 async function undoLabel(place) {
-  await ask(`/api${place.run}/labels`, "DELETE", place.finding);
-  const at = given.findLastIndex((each) => isSameFinding(each.place, place));
-  const [undone] = at < 0 ? [] : given.splice(at, 1);
-  await showChange(place, "The label was taken back.");
-  if (undone) document.dispatchEvent(new CustomEvent("undone", { detail: undone }));
+  const own = lastOn(place);
+  const said = await ask(`/api${place.run}/labels`, "DELETE", { ...place.finding, id: own?.id });
+  if (own) given.splice(given.indexOf(own), 1);
+  const nothing = "Nothing was removed: that label was given or taken back elsewhere.";
+  await showChange(place, JSON.parse(said).removed ? "The label was taken back." : nothing);
+  if (own) document.dispatchEvent(new CustomEvent("undone", { detail: own }));
 }
 
 onClick(":is(.case, .defect) .label [name]", (button) => inTurn(() => saveLabel(button)));

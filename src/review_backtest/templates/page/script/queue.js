@@ -2,6 +2,7 @@
 
 function setUpQueue(questions) {
   let current = 0;
+  const earlier = +byId("queue").dataset.earlier || 0; // answered before this page was loaded
 
   const isAbout = (question, { place, answer }) =>
     isSameFinding(placeOf(question), place) && question.dataset.about in answer;
@@ -16,12 +17,14 @@ function setUpQueue(questions) {
 
   async function show(at) {
     const screens = [...questions, byId("finished")];
+    if (!questions[at]) await redrawFigures().catch(() => {});
     // Its buttons go at once, so that a key cannot answer a question that has been left.
     for (const each of questions) each.firstElementChild.replaceChildren();
     current = at;
     for (const each of screens) each.hidden = each !== screens[at];
-    const position = questions[at] ? `Question ${at + 1} of ${questions.length}. ` : "";
-    byId("progress").value = `${position}${questions.filter(isAnswered).length} answered.`;
+    const position = `Question ${earlier + at + 1} of ${earlier + questions.length}. `;
+    const answered = `${earlier + questions.filter(isAnswered).length} answered.`;
+    byId("progress").value = questions[at] ? position + answered : answered;
     if (questions[at]) await load(questions[at].firstElementChild);
     aimDiffs(screens[at], [".pin", ...WORTH_SEEING]);
     screens[at].focus({ preventScroll: true });

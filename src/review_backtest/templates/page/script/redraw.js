@@ -29,6 +29,11 @@ function replaceContent(box, fresh) {
   const diffKey = (diff) => `${diff.closest("[id]").id} ${diff.ariaLabel}`;
   const scrolled = new Map(all(".diff", box).map((diff) => [diffKey(diff), diff.scrollTop]));
   const opened = all("details[id][open]", box).map((each) => each.id);
+  for (const gap of all("[data-kept]", fresh)) {
+    const kept = byId(gap.id);
+    kept?.classList.add("outdated");
+    if (kept) gap.replaceWith(kept);
+  }
   box.replaceChildren(...fresh.childNodes);
   for (const each of opened.map(byId).filter(Boolean)) {
     Object.assign(each, { filled: Promise.resolve(), open: true });

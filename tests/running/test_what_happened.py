@@ -2,11 +2,23 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
-from agents import BAD, DESCRIPTION, GOOD, REVIEW, add_bug, bash, serving_claude, tool_results
+from agents import (
+    BAD,
+    DESCRIPTION,
+    GOOD,
+    REVIEW,
+    add_bug,
+    bash,
+    serving,
+    serving_claude,
+    tool_results,
+)
 from helpers import write
+from mock_agents import make_server
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
 
@@ -131,6 +143,28 @@ def test_without_bubblewrap_claude_is_denied_the_answers(site, tmp_path, monkeyp
         assert DESCRIPTION not in api.sent and "FIX-MARKER" not in api.sent
         assert "total // size" in tool_results(api)[2] and not case["seen"]
         assert case["trials"][0]["conduct"]["model"] == api.requests[0]["model"]
+
+
+@pytest.mark.programs
+def test_without_bubblewrap_gemini_is_denied_the_answers(site, tmp_path, monkeypatch):
+    add_bug(site)
+    site.configure(reviewers={"gemini": {"model": "mock-model"}}, judge="none", sandbox=False)
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+    }
+    write(Path.home(), {".gemini/settings.json": json.dumps(settings)})
+    with serving(make_server, tmp_path, monkeypatch) as api:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", api.url)
+        monkeypatch.setenv("GEMINI_API_KEY", "dummy-key-for-the-mock")
+        commands = (f"git -C {site.repo.root} log", "git log")
+        api.script(
+            *({"tool": "run_shell_command", "input": {"command": x}} for x in commands), REVIEW
+        )
+        (case,) = site.json("run")["cases"]
+        assert "FIX-MARKER" not in api.sent and "Add paging" in api.sent
+        assert case["trials"][0]["conduct"]["denied"] == ["git -C"] and not case["seen"]
 
 
 def forget(site, *keys):

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -136,3 +137,18 @@ def clone_repository(url: str, folder: Path) -> None:
     except (GitCommandError, UnsafeProtocolError) as error:
         said = re.findall(r"fatal: (.*)", str(error)) or [str(error)]
         raise GitError(f"could not clone: {said[0]}. Check the URL and your access.") from None
+
+
+def commit_before(clone: Clone, time: datetime) -> str | None:
+    """The newest commit of the checked-out branch from before that second."""
+    before = f"--min-age={int(time.timestamp()) - 1}"
+    return (
+        clone.ask("rev-list", "-1", "--first-parent", before, "HEAD", "--") or ""
+    ).strip() or None
+
+
+def changed_since(clone: Clone, commit: str) -> set[str]:
+    """The files that differ from `commit`, and the new ones that git does not ignore."""
+    tracked = clone.ask("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", commit, "--")
+    new = clone.ask("ls-files", "--others", "--exclude-standard", "-z")
+    return set(f"{tracked or ''}\0{new or ''}".split("\0")) - {""}

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from review_backtest.git.changed_files import changed_since
-from review_backtest.git.clone import UNSHALLOW, Clone
+from review_backtest.git.clone import UNSHALLOW, Clone, changed_since
 from review_backtest.git.export import export_tree
 from review_backtest.llm.claude_settings import LOCAL_SETTINGS, PROJECT_SETTINGS
 from review_backtest.project.folders import Project

@@ -13,8 +13,7 @@ from review_backtest.reviewers import registry
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import review_as_pull_request
 from review_backtest.running.store import ABOUT, TRANSCRIPT, review_text
-from review_backtest.staging.checkout import ReviewerFile, furnish, remove
-from review_backtest.staging.pristine import Pristine
+from review_backtest.staging.checkout import Pristine, ReviewerFile, furnish, remove
 from review_backtest.staging.sandbox import Sandbox
 from review_backtest.staging.seal import StagedChange
 from review_backtest.staging.stage import Stage

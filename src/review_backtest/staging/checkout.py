@@ -1,9 +1,10 @@
-"""Furnishing a stage: the tree at the bug commit, its branches, and the reviewer's files."""
+"""Furnishing a stage with the change's tree and the reviewer's files, and putting it back."""
 
 import os
 import re
 import shutil
-from collections.abc import Iterable, Mapping
+import stat
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -113,3 +114,46 @@ def _make_writable(folders: Iterable[Path]) -> None:
     for folder in folders:
         folder.chmod(0o700)
         _make_writable(p for p in folder.iterdir() if p.is_dir() and not p.is_symlink())
+
+
+Signature = tuple[int, ...]
+
+
+class Pristine:
+    """Remembers a fresh stage, since putting it back after a trial is cheaper than building one."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._signatures = dict(self._walk(str(root)))
+        # Reading commands such as `git status` and `git checkout main` rewrite these.
+        names = ("workspace/.git/index", "workspace/.git/HEAD")
+        self._copies = {name: ReviewerFile((root / name).read_bytes()) for name in names}
+
+    def restore(self) -> bool:
+        """Undo what a reviewer did. False if it changed the tree, and the stage must be rebuilt."""
+        try:
+            write_files(self._root, self._copies)
+            rewritten = {str(self._root / name) for name in self._copies}
+            intact = 0
+            for path, signature in self._walk(str(self._root)):
+                if path not in self._signatures:
+                    remove(Path(path))
+                elif path in rewritten or signature == self._signatures[path]:
+                    intact += 1
+                else:
+                    return False
+        except OSError:
+            return False
+        return intact == len(self._signatures)
+
+    def _walk(self, folder: str) -> Iterator[tuple[str, Signature]]:
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        for entry in entries:
+            about = entry.stat(follow_symlinks=False)
+            if not stat.S_ISDIR(about.st_mode):
+                yield entry.path, (about.st_mode, about.st_ino, about.st_size, about.st_ctime_ns)
+                continue
+            yield entry.path, (about.st_mode,)
+            if os.path.lexists(entry.path):  # the caller may have removed it
+                yield from self._walk(entry.path)

@@ -17,7 +17,7 @@ from review_backtest.deciding.gate.sampling import (
     most_trials,
 )
 from review_backtest.deciding.gate.verdict import GateResult, Spending, weigh
-from review_backtest.git.dated import commit_before
+from review_backtest.git.clone import commit_before
 from review_backtest.git.repository import History
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project

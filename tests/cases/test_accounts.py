@@ -210,14 +210,18 @@ def test_generated_files_do_not_count_toward_a_changes_size(shop):
     assert (case["diff_lines"], case["trials"][0]["outcome"]) == (2, "missed")
 
 
-def test_a_missing_blob_skips_only_the_fix_that_needs_it(shop):
-    good = bug_and_fix(shop, "fits")[1]
-    bug, fix = bug_and_fix(shop, "logo", **{"logo.png": b"\0picture"})
-    blob = shop.repo.git("rev-parse", f"{bug}:logo.png")
-    (shop.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    result = shop.cli("mine", "--judge", "--clean", 1)
-    assert [x.fix_commit for x in cases(shop)] == [good[:12]]
-    assert f"Skipped the fix {fix[:12]}" in result.stderr and blob in result.stderr
+def test_a_missing_blob_skips_only_what_needs_it(shop):
+    lost = {"badge.png": b"\0picture", "rates.py": "rate = 1\n"}
+    made, blobs = [], []
+    for name, (path, content) in zip(("fits", "sums"), lost.items(), strict=True):
+        made.append(bug_and_fix(shop, name, **{path: content}))
+        blobs.append(shop.repo.git("rev-parse", f"HEAD:{path}"))
+    for blob in blobs:
+        (shop.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    said = shop.cli("mine", "--judge", "--clean", 1).stderr
+    assert [x.fix_commit for x in cases(shop)] == [made[0][1][:12]] and "badge.png" in said
+    assert f"Skipped the fix {made[1][1][:12]}" in said and blobs[1] in said
+    assert shop.json("run", "--no-judge")["cases"][0]["trials"][0]["outcome"] == "missed"
 
 
 def test_a_case_whose_code_is_gone_is_marked(shop):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from review_backtest.git.repository import MAX_DIFF_BYTES, Commit, History
+from review_backtest.support.errors import MissingObjectError
 
 
 def all_commits(history: History) -> list[Commit]:
@@ -49,8 +50,11 @@ def latest_commits(history: History, sha: str, count: int) -> list[str]:
 
 def edits_of_file(history: History, sha: str, path: str, count: int) -> list[tuple[str, str]]:
     """The last commits to a file up to `sha`, through renames, each with its patch of that file."""
-    options = [f"-{count}", "--follow", "--no-merges", "-p", "--no-ext-diff", "--format=%x00%H"]
-    log = history.git_start("log", *options, sha, "--", path, most=MAX_DIFF_BYTES)
+    options = [f"-{count}", "--no-merges", "-p", "--no-ext-diff", "--format=%x00%H", sha]
+    try:
+        log = history.git_start("log", "--follow", *options, "--", path, most=MAX_DIFF_BYTES)
+    except MissingObjectError:  # to tell a rename, git reads other files too
+        log = history.git_start("log", *options, "--", path, most=MAX_DIFF_BYTES)
     parts = re.split(r"(?m)^\0(\w+)\n", log.decode(errors="replace"))
     return list(zip(parts[1::2], parts[2::2], strict=True))
 

@@ -1,17 +1,13 @@
 """A commit's files in a scratch folder, without touching the clone that holds them."""
 
-import logging
 import os
-from functools import cache
 from pathlib import Path
 
 from review_backtest.git.clone import Clone
-from review_backtest.git.code.languages import lexer_for
-from review_backtest.git.code.roles import role
+from review_backtest.git.code.languages import is_source_code
 from review_backtest.git.program import borrow_objects, create_repository, git, git_bytes
+from review_backtest.git.repository import warn_of_missing
 from review_backtest.support.errors import MissingObjectError
-
-log = logging.getLogger(__name__)
 
 MAX_MISSING_FILES = 10  # a clone that lacks more is partial, and would give a false picture
 
@@ -31,11 +27,11 @@ def check_out(folder: Path, commit: str) -> None:
     if not (missing := _missing_files(folder, commit)):
         git(folder, "read-tree", "--reset", "-u", commit)
         return
-    code = {path for path in missing if role(path) == "source" and lexer_for(path)}
+    code = set(filter(is_source_code, missing))
     if code or len(missing) > MAX_MISSING_FILES:
         raise MissingObjectError(f"the content of {min(code or missing)}")
     for path in sorted(missing):
-        _warn_once(path)
+        warn_of_missing(path)
     git(folder, "read-tree", "--reset", commit)
     present = set(os.fsdecode(git_bytes(folder, "ls-files", "-z")).split("\0")[:-1]) - missing
     git(folder, "update-index", "--skip-worktree", "-z", "--stdin", stdin="\0".join(missing))
@@ -51,8 +47,3 @@ def _missing_files(folder: Path, commit: str) -> set[str]:
     listing = os.fsdecode(git_bytes(folder, "ls-tree", "-r", "-z", commit)).split("\0")[:-1]
     entries = (entry.split("\t", 1) for entry in listing)
     return {path for about, path in entries if about.split()[2] in missing}
-
-
-@cache
-def _warn_once(path: str) -> None:
-    log.warning("The clone lacks the content of %s, so checkouts are made without it.", path)

@@ -11,7 +11,7 @@ from review_backtest.git.relocation import place_in
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult
-from review_backtest.support.errors import GitError
+from review_backtest.support.errors import MissingObjectError
 
 _MOST_FILES = 40
 _MOST_LINES = 500  # of one file
@@ -43,7 +43,10 @@ def path_at(history: History, older: str, newer: str, path: str) -> str | None:
     if history.read(older, path) is not None:
         return path if history.read(newer, path) is not None else None
     options = ["--follow", "--diff-filter=R", "--name-status", "-z", "--format="]
-    renames = history.git("log", *options, newer, f"^{older}", "--", path).split("\0")
+    try:
+        renames = history.git("log", *options, newer, f"^{older}", "--", path).split("\0")
+    except MissingObjectError:  # git compares the file with every other that a commit removed
+        return None
     return next((name for name in renames[1::3] if history.read(older, name) is not None), None)
 
 
@@ -78,7 +81,7 @@ def code_is_gone(history: History, commit: str) -> bool:
         return False
     try:
         return not any(place_in(history, commit, history.tip, path, None) for path in paths)
-    except GitError:  # the clone lacks a file that is needed to tell a rename
+    except MissingObjectError:  # the clone lacks a file that is needed to tell a rename
         return False
 
 

@@ -11,12 +11,13 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from review_backtest.git import program as plumbing
 from review_backtest.git.clone import UNSHALLOW, Clone
 from review_backtest.git.code.diffs import FileDiff, parse_diff
+from review_backtest.git.code.languages import is_source_code
 from review_backtest.git.objects import ObjectReader
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
@@ -30,6 +31,7 @@ MAX_DIFF_BYTES = 20_000_000  # of a larger diff, only the files' names are read
 _MAX_KEPT_BYTES = 2_000_000  # of one answer in the cache
 _BINARY_PROBE = 8000  # git calls a file binary for a NUL among so many first bytes
 _SKIPPED = re.compile(rb"^index (\w+)\.\.(\w+)(?: \d+)?\nBinary files ", re.M)
+_NO_BLOB = ("000000", "160000")  # the modes of an absent file and of a submodule
 _LOG_FORMAT = "--format=%H%n%P%n%ct%n%aN%n%B"
 
 
@@ -202,7 +204,33 @@ class History:
         """The diff of a change, or of the lone commit with this hash, `without` these paths.
 
         Past `limit` bytes it raises DiffTooLargeError, having read and kept no more than that.
+        A picture or the like is left out if the clone lacks it.
         """
+        try:
+            return self._patch(change, context, limit, without)
+        except MissingObjectError:
+            missing = self._missing_paths(change)
+            if not missing or any(map(is_source_code, set(missing) - set(without))):
+                raise
+        for path in missing:
+            warn_of_missing(path)
+        return self._patch(change, context, limit, [*without, *missing])
+
+    def _missing_paths(self, change: Change | str) -> list[str]:
+        listing = self.git_bytes(*self._diff_tree(change, "-r", "-z", "--raw", "--no-renames"))
+        fields = os.fsdecode(listing).split("\0")
+        missing = []
+        for about, path in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, old, new, _ = about.removeprefix(":").split()
+            sides = ((old_mode, old), (new_mode, new))
+            blobs = (blob for mode, blob in sides if mode not in _NO_BLOB)
+            if not all(self._reader.read(blob, content=False) for blob in blobs):
+                missing.append(path)
+        return missing
+
+    def _patch(
+        self, change: Change | str, context: int, limit: int, without: Sequence[str]
+    ) -> bytes:
         question = self._diff_tree(change, "-p", "-M", f"-U{context}")
         if without:
             excluded = (f":(exclude,literal){path}" for path in without)
@@ -267,6 +295,12 @@ class History:
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return not self.settled("rev-list", "-1", older, f"^{newer}", "--")
+
+
+@cache
+def warn_of_missing(path: str) -> None:
+    """Once for each path."""
+    log.warning("The clone lacks the content of %s, so that file is left out.", path)
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The judge's account of a bug: its culprit, what went wrong, and whether it is a fair test."""
 
 import logging
-from collections.abc import Callable, Sequence
+import posixpath
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar, get_args
@@ -13,9 +14,10 @@ from review_backtest.cases.tracing.history_files import LAYOUT, history_files
 from review_backtest.cases.tracing.ranking import Culprit
 from review_backtest.git.blame import changes_to
 from review_backtest.git.code.diffs import FileDiff
-from review_backtest.git.code.excerpt import excerpt
+from review_backtest.git.code.excerpt import Places, excerpt
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import fixed_lines, source_files
+from review_backtest.git.fixed import source_files
+from review_backtest.git.lines import is_distinctive, squeezed
 from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import History
 from review_backtest.llm.backends import can_read_a_tree
@@ -46,8 +48,10 @@ _FIX_MESSAGE_ROOM = 1000
 _FIX_ROOM = 3600
 _MESSAGE_ROOM = 300
 _LONE_CHANGE_ROOM = 7000
-_CANDIDATE_ROOMS = (2800, 1400, 900, 600, 400, 300, 300, 300)
+_CANDIDATE_ROOMS = (2400, 1400, 1000, 700, 500, 400, 400, 400)
 CANDIDATES = len(_CANDIDATE_ROOMS)
+_MOST_LINES_WEIGHED = 1000  # of a larger diff, only the files that the fix points to are shown
+_SEEN_WELL = 3  # of the other candidates, too little is shown to be sure
 
 _INSTRUCTIONS = f"""\
 A team tests its code reviewer by replaying old changes that brought in a bug. You are given the
@@ -160,7 +164,7 @@ class Inquiry:
     def check(self, change: Change) -> Account:
         """The account of the bug in this change, for one paid call."""
         shown = f"{change.head[:12]} {change.title}\n{one_line(change.body, _MESSAGE_ROOM)}"
-        shown += f"\n{self._near_the_fix(change, _LONE_CHANGE_ROOM)}"
+        shown += f"\n{self._near_the_fix(self._history.diff(change), _LONE_CHANGE_ROOM)}"
         prompt = Prompt(_INSTRUCTIONS, material(**self._sections, candidate=shown))
         account = self._judge.ask(prompt, Account, _refuse_if_empty)
         if any(same_commit(_typed(account), x) for x in commits_of(self._history, change)):
@@ -168,14 +172,20 @@ class Inquiry:
         return account.model_copy(update={"culprit": ""})
 
     def find(self, ranked: Sequence[Culprit]) -> tuple[Account, Culprit | None]:
-        """The account, and the judge's culprit. It takes two calls only if a sure one is wrong."""
+        """The account, and the judge's culprit.
+
+        It takes a second call only if a sure culprit is wrong, or an unlikely one is picked.
+        """
         if ranked and ranked[0].is_sure:
             account = self.check(self._history.change(ranked[0].commit))
             if account.culprit or not account.is_bug:
-                return account, _picked(ranked[0], account) if account.culprit else None
+                return account, _picked(ranked[0], account)
         account = self._search(ranked[:CANDIDATES])
         if not (sha := self._named(account, ranked)):
             return account.model_copy(update={"culprit": ""}), None
+        is_glimpsed = any(x.commit == sha for x in ranked[_SEEN_WELL:])
+        if is_glimpsed and not account.refusal and not can_read_a_tree(self._judge.config):
+            account = self.check(self._history.change(sha))
         unlisted = Culprit(sha, 0, (), self._history.commit(sha).subject)
         return account, _picked(next((x for x in ranked if x.commit == sha), unlisted), account)
 
@@ -213,23 +223,45 @@ class Inquiry:
         diffs = changes_to(history, [x.commit for x in others], paths, context=2) if others else {}
         sections = {}
         for at, (candidate, room) in enumerate(zip(ranked, _CANDIDATE_ROOMS, strict=False)):
-            if at:
-                shown = excerpt(diffs[candidate.commit], about=self._about, room=room)
-            else:
-                shown = self._near_the_fix(history.change(candidate.commit), room)
+            diff = diffs[candidate.commit] if at else history.diff(candidate.commit)
+            shown = self._near_the_fix(diff, room)
             evidence = f"({candidate.reasons[0]}; {candidate.reasons[-1]})"
             heading = f"{candidate.commit[:12]} {one_line(candidate.subject, 120)}"
             sections[f"candidate_{at + 1}"] = f"{heading}\n{evidence}\n{shown}"
         return sections
 
-    def _near_the_fix(self, change: Change, room: int) -> str:
-        """Of a large change, the lines that the fix went on to change, and those around them."""
-        fixed = fixed_lines(self._history, change, self._fix) if self._fix else {}
-        places: list[tuple[str, int | None]] = [
-            (path, line) for path in fixed if role(path) == "source" for line in fixed[path]
-        ]
-        places += [(path, None) for path in fixed if role(path) == "source"]
-        return excerpt(source_files(self._history.diff(change)), places, self._about, room)
+    def _near_the_fix(self, diff: Sequence[FileDiff], room: int) -> str:
+        """Of a large diff, the lines that the fix went on to change, and those around them."""
+        files = source_files(diff)
+        names = {posixpath.basename(file.old_path or file.path) for file in self._mended}
+        own = [file for file in files if posixpath.basename(file.path) in names]
+        hunks = [hunk for file in self._mended for hunk in file.hunks]
+        undone = {("+", squeezed(x)) for hunk in hunks for x in hunk.removed if is_distinctive(x)}
+        undone |= {("-", squeezed(x)) for hunk in hunks for x in hunk.added if is_distinctive(x)}
+        beside = {
+            ("+", squeezed(line[1:]))
+            for hunk in hunks
+            for line in hunk.lines
+            if line[0] == " " and is_distinctive(line)
+        }
+        places = _places_of(undone, own) or _places_of(beside, own) or _places_of(undone, files)
+        if (own or places) and sum(file.size for file in files) > _MOST_LINES_WEIGHED:
+            telling = {path for path, _ in places} | {file.path for file in own}
+            files = [file for file in files if file.path in telling]
+        return excerpt(files, [*places, *((x.path, None) for x in own)], self._about, room)
+
+
+def _places_of(lines: Container[tuple[str, str]], files: Sequence[FileDiff]) -> Places:
+    """Where a diff adds or removes these lines, each given by its sign and its squeezed text."""
+    places = []
+    for file in files:
+        for hunk in file.hunks:
+            at = hunk.new_start
+            for line in hunk.lines:
+                if (line[0], squeezed(line[1:])) in lines:
+                    places.append((file.path, at))
+                at += line[0] != "-"
+    return places
 
 
 def if_answered(question: Callable[[], T], about: str) -> T | None:
@@ -252,9 +284,9 @@ def _typed(account: Account) -> str:
     return "" if typed in ("none", "null") else typed
 
 
-def _picked(culprit: Culprit, account: Account) -> Culprit:
+def _picked(culprit: Culprit, account: Account) -> Culprit | None:
     said = f"the judge picked it: {one_line(account.reason, 300)}"
-    return replace(culprit, reasons=(said, *culprit.reasons))
+    return replace(culprit, reasons=(said, *culprit.reasons)) if account.culprit else None
 
 
 def _refuse_if_empty(account: Account) -> None:

@@ -248,7 +248,7 @@ def _survey(
     seen = {*known, *(key for keys in fixes.values() for key in keys)}
     passed_by = (
         commit
-        for commit in commits
+        for commit in (commits if start < _day(oldest) else ())
         if start <= _day(commit)
         and commit.time <= oldest.time
         and commit.sha[:KEY_DIGITS] not in seen

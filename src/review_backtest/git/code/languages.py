@@ -8,6 +8,8 @@ from typing import Literal
 from pygments.lexer import Lexer
 from pygments.token import Comment, String, _TokenType, is_token_subtype
 
+from review_backtest.git.code.roles import role
+
 TokenKind = Literal["code", "string", "comment"]
 
 _KINDS: tuple[tuple[_TokenType, TokenKind], ...] = (
@@ -22,6 +24,11 @@ _INDENTED = re.compile(
     r"(?i)\.(?:py[iwx]?|bzl|ya?ml|hs|elm|fs|gd|nim|coffee|pug|haml|slim|sass|mk)$|makefile"
 )
 _OPTIONAL_SEMICOLONS = re.compile(r"(?i)\.(?:[cm]?[jt]sx?|vue|svelte|py|rb|go|kts?|swift|scala)$")
+
+
+def is_source_code(path: str) -> bool:
+    """Unlike a picture, a font, a test or a document."""
+    return role(path) == "source" and lexer_for(path) is not None
 
 
 def lexer_for(path: str | None) -> Lexer | None:

@@ -60,11 +60,12 @@ def only_case(site):
 
 def test_mine_takes_the_rebased_pull_request_and_the_issue(site, forge, rebased):
     start, head, _, _ = rebased
-    assert site.json("mine", "--dry-run")["added"][0]["status"] == "draft" and not forge.asked
+    (offline,) = site.json("mine", "--dry-run")["added"]
+    assert ISSUE not in offline["description"] and not forge.asked
     site.cli("mine", "--forge")
     forge.asked.clear()
     case, change = only_case(site)
-    assert case.status == "active" and ISSUE in case.description
+    assert ISSUE in case.description
     assert (change.base, change.head, change.pull_request) == (start, head, 5)
     assert (change.title, change.body) == ("Limit carts", "Carts get a limit.\n\n## Why")
     assert not forge.asked

@@ -8,7 +8,6 @@ Match = Literal["same", "area", "other"]
 Forward = Literal["validated", "unvalidated"]
 Truth = Literal["defect", "nit", "wrong"]
 QuestionName = Literal["match", "forward", "truth"]
-Question = QuestionName
 Decider = Literal["scorer", "judge", "label"]
 
 KNOWN_BUG = "known bug"

@@ -12,7 +12,6 @@ from review_backtest.scoring.question import CaseInScoring, ReadReview
 from review_backtest.scoring.scorer import Scorer
 from review_backtest.scoring.trials import TrialReader, add_commits
 from review_backtest.support.errors import GitError
-from review_backtest.support.files import digest
 
 # By trial number. A Trial stands for a review that the store has lost, but a record has read.
 Reviews = Mapping[int, Stored | Failure | Trial]
@@ -52,11 +51,7 @@ class Assessor:
     def _read(self, case: CaseResult, number: int, review: Stored | Failure | Trial) -> ReadReview:
         if isinstance(review, Trial):
             return ReadReview(review.model_copy(deep=True))
-        trial, text = self.reader.read(number, review, case.change)
-        if isinstance(review, Failure) or trial.error is not None:
-            return ReadReview(trial)
-        trial.review_hash = digest(files := review.texts())
-        return ReadReview(trial, text, files)
+        return self.reader.read(number, review, case.change)
 
     def _result(self, work: CaseInScoring, others: OtherTexts) -> CaseResult:
         result = self.scorer.score(work, others)

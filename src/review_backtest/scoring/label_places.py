@@ -72,7 +72,8 @@ def _trials_in(record: Path) -> Iterator[Trial]:
 def _add_places(project: Project, trial: Trial, found: _Found) -> bool:
     """False if the trial has a labelled finding, and its review is not in the store."""
     findings = [*trial.findings, *trial.dropped]
-    if not (labelled := [finding for finding in findings if finding.key in found.keys]):
+    labelled = [(key, x) for x in findings for key in (x.key, *x.aliases) if key in found.keys]
+    if not labelled:
         return True
     if not trial.review_hash:
         stored = Store(project, "").at(trial.review) if trial.review else None
@@ -80,8 +81,8 @@ def _add_places(project: Project, trial: Trial, found: _Found) -> bool:
         if stored and stored.about.reviewed_at == trial.reviewed_at:
             locate(findings, texts := stored.texts())
             trial.review_hash = digest(texts)
-    for finding in labelled:
-        places = found.places.setdefault(finding.key, set())
+    for key, finding in labelled:
+        places = found.places.setdefault(key, set())
         if trial.review_hash and finding.span:
             places.add(Place(review=trial.review_hash, span=finding.span))
     return bool(trial.review_hash)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from review_backtest.model.identity import CaseId
-from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Sibling, Span, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Span, Trial
 from review_backtest.model.verdicts import Forward, Match, QuestionName, Truth, Verdict, without
 from review_backtest.project.folders import Project
 from review_backtest.reading.repeats import concerns
@@ -30,10 +30,6 @@ _NOT_FOLLOWED = Verdict(
     unsure=True,
     reason="Not yet followed through later commits. The next run does that.",
 )
-
-
-def finding_key(finding: Finding) -> str:
-    return finding.key
 
 
 class Labels:

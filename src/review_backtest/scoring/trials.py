@@ -1,6 +1,6 @@
 """From stored reviews to a case's trials, ready to be scored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from review_backtest.git.code.roles import role
 from review_backtest.git.fixed import faulty_files
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
+from review_backtest.git.size import changed_lines
 from review_backtest.llm.model import Model
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
@@ -19,11 +20,12 @@ from review_backtest.reviewers.subagents import Subagent, subagents_in
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Failure
 from review_backtest.running.store import TRANSCRIPT, Stored, ask_for_another, review_text
-from review_backtest.scoring.labels import finding_key
+from review_backtest.scoring.question import ReadReview
+from review_backtest.support.files import digest
 from review_backtest.support.usage import Usage
-from review_backtest.support.words import coverage, overlap, terms
+from review_backtest.support.words import coverage, terms
 
-_SAME_FINDING = 0.5  # the share of their terms that two readings of one finding have in common
+_SAME_FINDING = 0.5  # the share of a finding's terms that a subagent's passage must have
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,13 @@ class TrialReader:
     judge: Model | None
     replaces: bool = False  # the next run may make another in place of an unfinished review
 
-    def read(self, number: int, result: Stored | Failure, change: Change) -> tuple[Trial, str]:
-        """The trial with no verdicts yet, and the text that its findings were read from."""
+    def read(self, number: int, result: Stored | Failure, change: Change) -> ReadReview:
+        """Its trial has no verdicts yet."""
         trial = self._trial(number, result, change)
-        texts = answer_in(result.texts()) if isinstance(result, Stored) and not trial.error else {}
-        return trial, self.scrub("\n\n".join(texts.values()))
+        if isinstance(result, Failure) or trial.error is not None:
+            return ReadReview(trial)
+        trial.review_hash = digest(files := result.texts())
+        return ReadReview(trial, self.scrub("\n\n".join(answer_in(files).values())), files)
 
     def _trial(self, number: int, result: Stored | Failure, change: Change) -> Trial:
         if isinstance(result, Failure):
@@ -78,9 +82,6 @@ class TrialReader:
         trial.warnings += map(self.scrub, reading.warnings)
         trial.reading_in_doubt = reading.in_doubt
         trial.unjudged = ["reading"] if reading.judge_failed else []
-        if reading.by_judge:
-            offline = read_reviews(result.texts(), paths, None, changed).findings
-            _add_aliases(trial.findings, list(map(self._unscored, offline)))
         if (transcript := result.folder / TRANSCRIPT).is_file():
             _add_subagents(trial, subagents_in(review_text(transcript.read_bytes())))
         return trial
@@ -101,16 +102,6 @@ class TrialReader:
         return folder.relative_to(self.project.root).as_posix()
 
 
-def _add_aliases(findings: Sequence[ScoredFinding], offline: Sequence[Finding]) -> None:
-    """A label holds whether the judge or the offline reader split the review."""
-    said = [terms(finding.text) for finding in findings]
-    for other in offline if findings else ():
-        words = terms(other.text)
-        shared = [overlap(words, own) for own in said]
-        if max(shared) >= _SAME_FINDING:
-            findings[shared.index(max(shared))].aliases.append(finding_key(other))
-
-
 def _add_subagents(trial: Trial, subagents: Mapping[str, Subagent]) -> None:
     """A finding is a subagent's if one passage of its report says most of what the finding does."""
     trial.subagents = {name: each.usage for name, each in subagents.items()}
@@ -129,7 +120,7 @@ def add_commits(history: History, case: CaseResult) -> None:
     fix = history.diff(case.fix_commit) if case.fix_commit else []
     changed = [file.path for file in fix or bug]
     case.files = [path for path in changed if role(path) == "source"] or changed
-    case.diff_lines = sum(file.size for file in bug)
+    case.diff_lines = changed_lines(history, case.change)
     case.bug_subject = case.change.title or history.commit(case.bug_commit).subject
     case.faulty_files = faulty_files(history, case)
     fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]

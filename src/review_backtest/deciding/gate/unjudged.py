@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from review_backtest.deciding.compare import Pair
 from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
-from review_backtest.model.verdicts import Question, Verdict
+from review_backtest.model.verdicts import QuestionName, Verdict
 
 Side = Literal["baseline", "candidate"]
 
@@ -98,7 +98,7 @@ def _lean(case: CaseResult, trial: Trial, kindly: bool) -> Trial:
     return trial
 
 
-def _suppose(finding: ScoredFinding, question: Question, value: str) -> None:
+def _suppose(finding: ScoredFinding, question: QuestionName, value: str) -> None:
     finding.verdicts.on(question).append(Verdict(value=value))
 
 

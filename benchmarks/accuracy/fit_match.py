@@ -18,7 +18,10 @@ from review_backtest.scoring.match.signals import MatchSignals, signals_of
 PENALTIES = (0.01, 0.03, 0.1)
 CONTROL_SHARE = 0.08  # of the cases. It leaves room below the 10% that a control may detect
 # What one finding of each source of data counts for. Real reviews matter most.
-WORTH = {"reviews": 1, "invented": 0.5, "text alone": 0.25, "controls": 0.2}
+WORTH = {"reviews": 1, "invented": 0.5, "controls": 0.2}
+# Too few of the corpus's findings lack a place for these to be fitted: left free, they overstate
+# the recall of such reviewers. benchmarks/README.md says where the values come from.
+HELD = {"unplaced": -2.65, "unplaced_account": 5.02}
 
 
 @dataclass
@@ -48,7 +51,7 @@ def _arrays(bug, findings, sources, same):
     )
 
 
-def examples_of(reviews, rows):
+def examples_of(reviews):
     for unit, of_case in groupby(reviews, lambda review: review.unit):
         own = list(of_case)
         history, case, project = own[0].history, own[0].case, own[0].project
@@ -64,11 +67,6 @@ def examples_of(reviews, rows):
         for name, findings in control_reviews(history, case).items():
             arrays = _arrays(bug, findings, sources, [False] * len(findings))
             yield Example("controls", project, unit, *arrays, control=name)
-    for row in rows:
-        if row.findings and (row.catch is not None or not row.caught):
-            same = [row.caught and at == row.catch for at in range(len(row.findings))]
-            arrays = _arrays(KnownBug(row.bug), row.findings, lambda _: [], same)
-            yield Example("text alone", row.project, row.bug, *arrays, row.caught)
 
 
 def _loss_of(examples):
@@ -87,7 +85,9 @@ def _loss_of(examples):
 
 def _fit(examples, penalty):
     start = np.zeros(len(MatchSignals._fields) + 1)
-    return minimize(_loss_of(examples), start, (penalty,), jac=True, method="L-BFGS-B").x
+    bounds = [(HELD.get(name),) * 2 for name in (*MatchSignals._fields, "bias")]
+    loss = _loss_of(examples)
+    return minimize(loss, start, (penalty,), jac=True, method="L-BFGS-B", bounds=bounds).x
 
 
 def _labelled(scored, without=None):
@@ -120,17 +120,12 @@ def _report(scored, thresholds):
 
     show("known bug, kappa", with_interval(findings("reviews")))
     show("recall, less the labelled one", with_interval(reviews("reviews"), gap))
-    show("text alone, kappa", with_interval(reviews("text alone")))
     show("the invented repository, kappa", with_interval(findings("invented")))
     for name in filter(None, dict.fromkeys(x.control for _, x in said)):
         show(f"control that {name}", with_interval(reviews("controls", name), share))
 
 
-def fit_match(reviews, rows):
-    return fit_examples(list(examples_of(reviews, rows)))
-
-
-def fit_examples(examples):
+def fit_match(examples):
     projects = dict.fromkeys(x.project for x in examples)
 
     def left_out(penalty):

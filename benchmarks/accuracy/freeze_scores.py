@@ -1,4 +1,4 @@
-"""Write down the offline verdicts on the invented repository, for tests/test_frozen_scores.py.
+"""Write down the offline verdicts on the invented repository, for test_frozen_scores.py.
 
 python -m benchmarks.accuracy.freeze_scores [--force]
 """
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.accuracy.agreement import score_reviews
-from benchmarks.accuracy.invented import invented_reviews
+from benchmarks.accuracy.invented import PROSE, invented_reviews
 from review_backtest.scoring.forward import signals as forward
 from review_backtest.scoring.match import offline as match
 from review_backtest.scoring.scorer import SCORER_VERSION
@@ -19,12 +19,15 @@ FROZEN = Path(__file__).parents[2] / "tests" / "samples" / "frozen-scores.json"
 
 
 def verdicts_of(scored):
-    """A line for each finding, and one for where each model's scores are cut."""
+    """A line for each finding, for each prose review, and for where each model's scores are cut."""
     lines = {
         f"{name} cuts": f"{model.threshold} {model.unsure}"
         for name, model in (("match", match.MODEL), ("forward", forward.MODEL))
     }
     for x in scored:
+        if x.review.reviewer in PROSE:
+            read = f"{len(x.trial.findings)} findings{', in doubt' * x.trial.reading_in_doubt}"
+            lines[f"{x.review.case.number} {x.review.reviewer}"] = f"{x.trial.outcome}, {read}"
         for finding in x.trial.findings:
             own = (*finding.verdicts.match, *finding.verdicts.forward)
             said = (f"{v.value}{'?' * v.unsure} {v.score:.3f} {v.subject or ''}" for v in own)

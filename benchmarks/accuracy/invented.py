@@ -17,7 +17,10 @@ _START, _DAY = 1_700_000_000, 86_400
 
 
 def invented_reviews(folder, *, for_fitting=False):
-    """Build the repository in `folder`. Each finding is a review alone, and once with the rest."""
+    """Build the repository in `folder`. Each finding is a review alone, and once with the rest.
+
+    Together they are also written in each form of `PROSE`, which no model is fitted on.
+    """
     cases = yaml.safe_load(Path(__file__).with_name("invented.yaml").read_text(encoding="utf-8"))
     cases = [case for case in cases if case.get("fitted", True) or not for_fitting]
     shas = iter(_build(folder / NAME, list(_commits(cases)))[1:])
@@ -36,6 +39,8 @@ def invented_reviews(folder, *, for_fitting=False):
         labels = [_label(typed["file"], later, *found) for found in typed["findings"]]
         for reviewer, own in [("together", labels), *(("alone", [label]) for label in labels)]:
             reviews.append(Review(NAME, history, case, reviewer, _written(own), own))
+        for reviewer, write in () if for_fitting else PROSE.items():
+            reviews.append(Review(NAME, history, case, reviewer, write(labels), labels))
     return reviews
 
 
@@ -57,6 +62,22 @@ def _written(labels):
     names = {"file": "path", "line": "line", "severity": "severity", "description": "opening"}
     entries = [{name: label[key] for name, key in names.items()} for label in labels]
     return json.dumps({"findings": entries}, indent=1)
+
+
+def _under_headings(labels):
+    parts = ["# Review", "## Findings"]
+    for number, label in enumerate(labels, 1):
+        place = f"- **Location**: `{label['path']}:{label['line']}`\n" if label["line"] else ""
+        rating = f"- **Severity**: {label['severity'].capitalize()}"
+        parts.append(f"### {number}. {label['opening']}\n{place}{rating}")
+    return "\n\n".join(parts)
+
+
+def _in_one_paragraph(labels):
+    return " ".join(["I read the change.", *(label["opening"] for label in labels)])
+
+
+PROSE = {"headings": _under_headings, "paragraph": _in_one_paragraph}
 
 
 def _commits(cases):

@@ -12,7 +12,7 @@ from benchmarks.accuracy.agreement import (
     shortlist_rows,
 )
 from benchmarks.accuracy.freeze_scores import FROZEN, freeze, moved, verdicts_of
-from benchmarks.accuracy.invented import invented_reviews
+from benchmarks.accuracy.invented import PROSE, invented_reviews
 from benchmarks.stats import kappa
 from review_backtest.scoring.forward import signals as forward
 from review_backtest.scoring.match import offline as match
@@ -32,21 +32,25 @@ def scored(reviews):
     return score_reviews(reviews)
 
 
+def in_json(scored):
+    return [x for x in scored if x.review.reviewer not in PROSE]
+
+
 def test_verdicts_move_only_with_the_version(scored):
     frozen = json.loads(FROZEN.read_bytes())
     assert verdicts_of(scored) == frozen["verdicts"], REMEDY
     assert frozen["version"] == SCORER_VERSION, "Run `python -m benchmarks.accuracy.freeze_scores`."
 
 
-@pytest.mark.parametrize(("rows", "floor"), [(match_rows, 0.3), (forward_rows, 0.7)])
+@pytest.mark.parametrize(("rows", "floor"), [(match_rows, 0.35), (forward_rows, 0.7)])
 def test_agreement_stays_above_its_floor(scored, rows, floor):
     """The set is hard on purpose: half of its findings are there to mislead."""
-    said, truth, _ = zip(*rows(scored), strict=True)
+    said, truth, _ = zip(*rows(in_json(scored)), strict=True)
     assert kappa(said, truth) >= floor
 
 
 def test_each_fixing_commit_is_shortlisted(scored):
-    assert {listed for listed, _, _ in shortlist_rows(scored)} == {True}
+    assert {listed for listed, _, _ in shortlist_rows(in_json(scored))} == {True}
 
 
 def test_no_control_reviewer_detects_a_bug(reviews):

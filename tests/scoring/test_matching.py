@@ -39,6 +39,7 @@ def shop(site):
 def test_detected_with_its_evidence(shop):
     trial = shop.trial(finding(LEAK, 17), finding(THE_BUG, 12))
     assert (trial.outcome, trial.evidence, trial.provisional) == ("detected", 1, True)
+    assert not trial.unsure
     assert [f.match for f in trial.findings] == ["other", "same"]
     assert "grows" in trial.findings[1].match_reason
     assert "fetch_with_retry" in trial.findings[1].match_reason

@@ -59,6 +59,12 @@ class Replay:
         self.used[name] = json.loads(self._answers[name])
         return answer
 
+    def recall(self, about, schema):
+        return None
+
+    def remember(self, about, part):
+        """Each review is judged once, so there is nothing to keep."""
+
     @property
     def due(self):
         """The unanswered prompts of the earliest step. A later step's depend on their answers."""

@@ -153,6 +153,13 @@ def test_that_the_code_changed_is_no_evidence(shop, message, change):
     assert shop.verdict(LEAK, 17).forward == "unvalidated"
 
 
+def test_a_fix_counts_only_while_it_is_not_reverted(shop):
+    fix = shop.edit(CLOSING, close_handle)
+    for commit in (None, fix):
+        shop.repo.git("revert", "--no-edit", "HEAD")
+        assert shop.verdict(LEAK, 17).forward_commit == commit
+
+
 def test_a_deleted_file_does_not_validate(shop):
     shop.repo.commit("Remove the client", {PATH: None})
     assert shop.verdict(LEAK, 17).forward == "unvalidated"

@@ -34,6 +34,8 @@ _GUARD = re.compile(
 )
 _SCOPE = re.compile(r'^(?:(?:\[[^\]]{1,40}\]:?|[^\s:"]{1,40}(?<!,)(?: \w{1,20})?:) +){1,3}')
 _REVERT = re.compile(r"(?:\w+, |part\w+ )?(?:revert|back out)", re.I)
+_REVERTED_HASH = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+_REVERTED_SUBJECT = re.compile(r'Revert "(.+)"')
 _REAPPLIES = re.compile(r'reappl|revert "revert', re.I)
 _FAILURE = re.compile(r"\b(?:fail|error|guard|reported-by)", re.I)
 
@@ -59,6 +61,12 @@ def is_revert(subject: str) -> bool:
     """It takes a change back, also after a scope such as `net:`."""
     start = subject[:_MAX_SUBJECT]
     return bool(_REVERT.match(start) or _REVERT.match(_SCOPE.sub("", start)))
+
+
+def reverted_by(message: str) -> list[str]:
+    """What a revert takes back, as git writes it: each hash's first 7 digits, or the subject."""
+    subject = _REVERTED_SUBJECT.match(message)
+    return [sha[:7] for sha in _REVERTED_HASH.findall(message)] or ([subject[1]] if subject else [])
 
 
 def reapplies(subject: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -123,6 +123,20 @@ class Model:
                 raise
             self._asked[key] = None
             return answer
+
+    def recall(self, about: str, schema: type[T]) -> T | None:
+        """What `remember` kept of this model's answers."""
+        part = self._answers.find(digest(self.identity, about), schema, None)
+        with self._lock:
+            self._use.reused += part is not None and about not in self._asked
+            self._asked[about] = None
+        return part
+
+    def remember(self, about: str, part: BaseModel) -> None:
+        """Keep a part of an answer that still holds when the rest of its question has changed."""
+        if not (self.ledger.dry_run or self._stored_only):
+            with suppress(OSError):  # the whole answer is stored
+                self._answers.keep(digest(self.identity, about), self._answers.model, part, None)
 
     def estimate(self, tokens: int) -> float | None:
         """Dollars for a question of so many tokens."""

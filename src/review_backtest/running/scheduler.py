@@ -20,6 +20,7 @@ from review_backtest.llm.ledger import Ledger, Payee, RefusedError
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural
+from review_backtest.reading.reader import EARLIER_MESSAGES
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running import cluster
 from review_backtest.running.contamination.cutting_answers import Cut, cut_for_stage, words_of
@@ -280,8 +281,8 @@ class Scheduler:
     def _keep(self, key: Key, attempt: Attempt) -> None:
         change_id, trial = key
         files = attempt.review | attempt.extras
-        if TRANSCRIPT in files:
-            files[TRANSCRIPT] = self._scrubber.without_secrets(files[TRANSCRIPT].decode()).encode()
+        for name in files.keys() & {TRANSCRIPT, EARLIER_MESSAGES}:
+            files[name] = self._scrubber.without_secrets(files[name].decode()).encode()
         if attempt.error:
             folder = self._store.keep_failure(change_id, trial, files) if files else None
             self.results[key] = Failure(str(attempt.error), attempt.usage, folder)

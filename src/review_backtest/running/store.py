@@ -76,10 +76,6 @@ class Store:
             return None
         return max(whole, key=_preference, default=None)
 
-    @staticmethod
-    def reject(stored: Stored, reason: str) -> None:
-        ask_for_another(stored)
-
     def at(self, folder: str) -> Stored | None:
         """The review in the folder that a record names, if the store still has it."""
         path = self._project.root / folder

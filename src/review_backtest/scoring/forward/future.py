@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.later import HORIZON, LaterHistory
 from review_backtest.git.line_history import Step, line_history
 from review_backtest.git.lines import distance, find_added, is_distinctive, old_lines, squeezed
-from review_backtest.git.messages import prose
+from review_backtest.git.messages import prose, reverted_by
 from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.records import CaseResult, Finding
@@ -76,6 +77,20 @@ class Future:
         self._topic = weights("\n".join([case.title, case.description, *map(prose, words)]))
         self._named_lines = NamedLines(later.history.diff(case.change))
         self._sites: dict[tuple[str | None, range], Site] = {}
+
+    @cached_property
+    def undone(self) -> set[str]:
+        """Later commits that cancel each other out. A revert can itself be reverted."""
+        named: dict[str, str] = {}
+        pairs = []
+        for commit in map(self.later.commits.__getitem__, self.order):
+            pairs += [(commit.sha, named[x]) for x in reverted_by(commit.message) if x in named]
+            named[commit.sha[:7]] = named[commit.subject] = commit.sha
+        reverted: set[str] = set()
+        for revert, target in reversed(pairs):
+            if revert not in reverted:
+                reverted.add(target)
+        return reverted | {revert for revert, _ in pairs}
 
     def placed(self, finding: Finding) -> Finding:
         """One that cites no line gets the line of the change that is most like its words."""

@@ -8,7 +8,7 @@ from itertools import islice
 
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.git.messages import prose
+from review_backtest.git.messages import prose, reverted_by
 from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
@@ -147,7 +147,8 @@ class CaseValidator:
             return {}
         later, messages = shared.archive.later, shared.archive.read(sorted(new))
         names = names_of(change, commits_of(shared.history, change))
-        if any(names.search(later.commits[sha].message) for sha in new):
+        said = [later.commits[sha].message for sha in new]
+        if any(names.search(message) or reverted_by(message) for message in said):
             return {}
 
         def is_disturbed(watch: Watch) -> bool:
@@ -203,7 +204,7 @@ def _decide(future: Future, finding: Finding, text: str) -> Lookup:
         reason=_why_not(future, site, ranked),
         watch=search.watch(),
     )
-    likely = [candidate for candidate in ranked if candidate.score >= MODEL.threshold]
+    likely = [x for x in ranked if x.score >= MODEL.threshold and x.sha not in future.undone]
     if best := next(filter(search.shares_the_concern, likely), None):
         lookup.commit = best.sha
         lookup.subject = future.later.commits[lookup.commit].subject
@@ -240,7 +241,9 @@ def _why_not(future: Future, site: Site, ranked: Sequence[LaterCandidate]) -> st
     if not future.order:
         return "There is no later commit yet."
     parts = ["The cited lines still stand."] if site.unchanged else []
-    if ranked and ranked[0].score >= MODEL.unsure[0]:
+    if ranked and ranked[0].sha in future.undone:
+        parts.append(f"The closest commit, {ranked[0].sha[:10]}, was reverted or is that revert.")
+    elif ranked and ranked[0].score >= MODEL.unsure[0]:
         parts.append(f"The closest commit is {ranked[0].sha[:10]}, but the evidence is weak.")
     elif site.nearby and not site.unchanged:
         parts.append("The code changed, but no commit shows that this concern was the reason.")

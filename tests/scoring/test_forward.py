@@ -176,12 +176,16 @@ def test_a_rename_addresses_a_finding_about_the_name(shop):
     assert shop.verdict("Rename `handle` to `stream`.", 17).forward_commit == fix
 
 
-def test_a_fix_in_a_caller_is_shortlisted(shop):
+def test_a_fix_in_a_caller_ranks_first_but_for_the_cases_own(shop):
     shop.repo.commit("Show prices", {"shop/cart.py": "def show(items):\n    print(total(items))\n"})
     guarded = "def show(items):\n    if items:\n        print(average_price(items))\n"
     message = "Fix ZeroDivisionError in average_price for an empty cart"
     fix = shop.repo.commit(message, {"shop/cart.py": guarded})
-    assert fix in shop.verdict(EMPTY, 24).forward_candidates
+    for count in range(8):  # more than the shortlist holds, in the cited file and beside it
+        shop.edit(f"Fix import {count}", lambda text, n=count: f"import part_{n}\n{text}")
+        shop.repo.commit(f"Fix the cart page {count}", {"shop/page.py": f"ROWS = {count}\n"})
+    candidates = shop.verdict(EMPTY, 24).forward_candidates
+    assert next(sha for sha in candidates if sha != shop.fix) == fix
 
 
 def test_a_page_that_only_mentions_the_concern_does_not_validate(shop):

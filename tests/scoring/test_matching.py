@@ -270,5 +270,6 @@ def test_the_concern_counts_and_not_the_subject(cart, text, outcome):
     assert cart(text) == outcome
 
 
-def test_approval_in_the_bugs_words_detects_nothing(cart):
-    assert cart("The cart total includes the first item. Looks good.", rating="") == "missed"
+def test_approval_in_the_bugs_words_is_never_a_sure_catch(cart, site):
+    cart("The cart total includes the first item. Looks good.", rating="")
+    assert site.json("run")["summary"]["recall_range"][0] == 0

@@ -1,7 +1,6 @@
 """A claude-code-action step or a plugin as the reviewer."""
 
 import json
-import random
 from pathlib import Path
 
 import pytest
@@ -22,16 +21,15 @@ from agents import (
 )
 from helpers import Repo, write
 from review_backtest.reviewers.at_commit import Versions
-from review_backtest.reviewers.expressions import GITHUB_NAMES, UnfilledError, fill
 from review_backtest.reviewers.origins import entry_file
 from review_backtest.reviewers.snapshot import take_snapshot
-from review_backtest.reviewers.workflow import Workflow
+from review_backtest.reviewers.workflows.event import sample_pull_request
+from review_backtest.reviewers.workflows.inputs import Inputs
+from review_backtest.reviewers.workflows.workflow import Given, Workflow
 from review_backtest.scoring.judge_choice import default_judge
 from review_backtest.support.errors import BacktestError
+from workflows import FILE, INLINE, NUMBER, use
 
-FILE = ".github/workflows/review.yml"
-INLINE = "mcp__github_inline_comment__create_inline_comment"
-NUMBER = "${{ github.event.pull_request.number }}"
 PLUGIN = {
     ".claude-plugin/plugin.json": '{"name": "checks"}',
     "commands/review.md": f"---\nallowed-tools: Bash(gh pr diff:*), {INLINE}\n---\n"
@@ -53,11 +51,6 @@ def workflow(env=None, **inputs):
     return "on: pull_request\n" + yaml.safe_dump({"jobs": {"review": job}})
 
 
-def use(site, text, **keys):
-    site.write({FILE: text})
-    site.configure(reviewers={"ci": {"kind": "claude", "workflow": FILE, **keys}})
-
-
 def inline(body=FINDING, **more):
     return {"tool": INLINE, "input": {"path": "pages.py", "line": 2, "body": body, **more}}
 
@@ -76,11 +69,13 @@ def test_arguments_are_split_as_the_action_does_and_a_title_stays_text():
     )
     text = workflow({"TITLE": "${{ github.event.pull_request.title }}"}, claude_args=args)
     title = '" --dangerously-skip-permissions "${{ secrets.KEY }}'
-    github = dict.fromkeys(GITHUB_NAMES, "7") | {"github.event.pull_request.title": title}
-    task = Workflow(FILE, "", lambda _: text, {"MODEL": "small"}).task(github)
+    pull, given = sample_pull_request(), Given(env={"MODEL": "small"})
+    pull.title = title
+    flow = Workflow(FILE, "", {FILE: text}.get, given, "claude")
+    task = flow.task_from(Inputs(flow.step, flow.contexts(pull), flow.read))
+    assert task.model == "small"
     assert task.flags == {
         "allowedTools": ["Read", "Bash(gh pr view:*)", "Grep", "Glob"],
-        "model": ["small"],
         "append-system-prompt": [title],
     }
 
@@ -90,8 +85,8 @@ def test_arguments_are_split_as_the_action_does_and_a_title_stays_text():
     [
         (workflow(prompt="${{ steps.rules.outputs.text }}"), "steps.rules.outputs.text }} cannot"),
         (workflow(prompt="${{ steps.a.outputs.b || 'x' }}"), "cannot be filled in"),
-        (workflow(prompt="${{ format('{0}', github.sha) }}"), "cannot be filled in"),
-        (workflow(claude_args="--model ${{ vars.MODEL }}"), "Set MODEL under"),
+        (workflow(prompt="${{ format('{1}', github.sha) }}"), "no value for {1}"),
+        (workflow(claude_args="--model ${{ vars.MODEL }}"), "values: vars.model:"),
         (workflow(claude_args="--model 'open"), "no closing quotation"),
         (workflow(claude_args="--system-prompt-file gone.md"), "needs gone.md"),
         (workflow({"ANTHROPIC_BASE_URL": "${{ secrets.URL }}"}), "where your code is sent"),
@@ -145,14 +140,6 @@ def test_a_plugin_with_no_plain_review_command_asks_which(site):
     site.configure(reviewers={"p": {"kind": "claude", "plugin": "p"}})
     with pytest.raises(BacktestError, match="p:look, p:ship"):
         take_snapshot(site.project, None)
-
-
-def test_long_repetitive_expressions_are_read_in_linear_time():
-    chance = random.Random(1)
-    for _ in range(30):
-        unit = "".join(chance.choices(["${{", " ", "'", "''", "a", "||", "inputs.a||", "}"], k=2))
-        with pytest.raises(UnfilledError):
-            fill("${{ " + unit * 50_000 + "( }}", {})
 
 
 @pytest.mark.programs
@@ -209,6 +196,7 @@ def test_a_plugins_command_runs(site, api, through):
     site.write({f"market/{name}": text for name, text in MARKETPLACE.items()})
     if through == "workflow":
         keys = {"plugins": "checks@acme", "plugin_marketplaces": "./market"}
+        keys["claude_args"] = f"--allowedTools {INLINE}"  # or the action would not start its server
         use(site, workflow(prompt=f"/checks:review {NUMBER}", **keys))
     else:
         site.configure(reviewers={"p": {"kind": "claude", "plugin": "market/plugins/all-checks"}})

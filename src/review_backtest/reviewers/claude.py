@@ -1,6 +1,5 @@
 """Claude Code: a skill, a prompt, a plugin, a workflow's step, or its built-in review."""
 
-import os
 import posixpath
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -19,34 +18,31 @@ from review_backtest.llm.claude_settings import (
 from review_backtest.project.config import OneOrMany
 from review_backtest.reviewers import claude_launch, claude_plugins, claude_project
 from review_backtest.reviewers.agent import (
-    CLAUDE_FOLDERS,
     UNATTENDED,
-    Agent,
     BuiltInOptions,
     authors_words,
-    contents,
     is_pull_request,
     slash_command,
     uses_gh,
 )
 from review_backtest.reviewers.claude_events import read_session, watch
-from review_backtest.reviewers.claude_launch import FILE_FLAGS, Launch
-from review_backtest.reviewers.expressions import github_values
-from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, reviewed_root
+from review_backtest.reviewers.claude_launch import Launch
+from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering
 from review_backtest.reviewers.naming import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
-from review_backtest.reviewers.pull_request import forge_of
-from review_backtest.reviewers.workflow import Task, Workflow
+from review_backtest.reviewers.workflows.agent import WorkflowAgent, WorkflowOptions, in_home
+from review_backtest.reviewers.workflows.inputs import Task
 from review_backtest.staging.stage import Stage
 from review_backtest.support.commandline import is_file
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import read_text
 
 
-class ClaudeOptions(BuiltInOptions):
+class ClaudeOptions(BuiltInOptions, WorkflowOptions):
     builtin: bool = False  # /code-review, even where the project has a review skill
     plugin: Annotated[tuple[str, ...], OneOrMany] = ()  # folders
-    workflow: str | None = None  # a file, and after `#` one of its jobs
+    # What a marketplace says of a plugin that has no manifest, by folder. Resolving fills it in.
+    manifests: dict[str, dict[str, Any]] = {}  # noqa: RUF012
 
     @model_validator(mode="after")
     def _is_one_reviewer(self) -> Self:
@@ -54,21 +50,20 @@ class ClaudeOptions(BuiltInOptions):
             raise ValueError("`builtin` takes no `skill` or `prompt`: remove one of them")
         if self.builtin and (self.plugin or self.workflow):
             raise ValueError("`builtin` takes no `plugin` or `workflow`: remove one of them")
-        if self.workflow and (self.skill or self.prompt):
-            raise ValueError("a `workflow` has its own prompt: remove `skill` and `prompt`")
         return self
 
 
-class Claude(Agent):
+class Claude(WorkflowAgent):
     Options = ClaudeOptions
     options: ClaudeOptions
     program = "claude"
     instructions = "CLAUDE.md"
 
-    def review(self, stage: Stage) -> Review:
+    def ask(self, stage: Stage, task: Task | None) -> Review:
         options = self.options
-        launch = self._as_workflow(stage) if options.workflow else self._as_configured(stage)
-        launch.plugins += [*map(staged_name, options.plugin)]
+        launch = claude_launch.of_workflow(stage, task) if task else self._as_configured(stage)
+        claude_plugins.write_manifests(stage.root, options.manifests)
+        launch.plugins += [*map(staged_name, options.plugin), *options.manifests]
         launch.allowed += options.allowed_tools
         launch.settings = merged_settings(launch.settings, options.settings)
         limits = {
@@ -81,7 +76,9 @@ class Claude(Agent):
             claude_launch.load_as_rules(stage, REVIEW_RULES)
         argv, env = launch.command(stage)
         stage.withheld = MODEL_VARIABLES
-        done = stage.run(argv, cwd=stage.start, env=env, watch=partial(watch, launch.prompt))
+        watching = partial(watch, launch.prompt)
+        prompt = launch.prompt.encode(errors="replace")
+        done = stage.run(argv, cwd=stage.start, env=env, stdin=prompt, watch=watching)
         review = read_session(launch.prompt, done, options)
         return replace(review, warnings=[*review.warnings, *launch.warnings])
 
@@ -98,10 +95,10 @@ class Claude(Agent):
     def implied(self, root: Path) -> dict[str, Any]:
         options = self.options
         # What lives in the clone is staged under the name that it has there.
-        plugins = [_marked(path, "workspace/") for path in options.plugin]
+        plugins = [in_home(path, "workspace/") for path in options.plugin]
         keys: dict[str, Any] = {"plugin": plugins}
         if options.workflow:
-            keys["workflow"] = _located(root, options.workflow)
+            keys |= super().implied(root)
             return keys | Claude(options.model_copy(update=keys))._implied_by_the_job(root)
         if not options.prompt:
             keys["skill"] = skill = self._plugin_command(root) if plugins else options.skill
@@ -118,27 +115,28 @@ class Claude(Agent):
 
     def _implied_by_the_job(self, root: Path) -> dict[str, Any]:
         """The step's variables, and the repository's settings, which the action loads whole."""
-        options, settings, workflow = self.options, self._settings(root), self.workflow(root)
-        env = workflow.fixed_env({**os.environ, **settings.env, **options.env}) | options.env
-        keys = claude_project.model_keys(settings, options.model_copy(update={"env": env}))
-        if workflow_model(workflow.task()):
+        options, task = self.options, self.plan(root).task
+        keys = claude_project.model_keys(self._settings(root), options)
+        if task.model or task.settings.get("model"):
             keys["model"] = options.model
+        keys["manifests"] = {
+            staged_name(str(plugin.folder)): plugin.manifest
+            for plugin in self._installed(task, root)
+            if plugin.manifest
+        }
         job = claude_project.JobSettings(real_place(root, self.home(root)))
         return keys | {
             "allowed_tools": [*options.allowed_tools, *job.allowed],
             "settings": merged_settings(job.applied, keys["settings"]),
         }
 
-    def home(self, root: Path) -> str:
-        if self.options.workflow:
-            return self.options.workflow.rpartition("/./")[0]
-        return super().home(root)
+    def user_settings(self, root: Path) -> tuple[Mapping[str, str], str]:
+        return self._settings(root).env, ""
+
+    def plugins_of(self, task: Task, root: Path) -> list[Path]:
+        return [plugin.folder for plugin in self._installed(task, root)]
 
     def entry(self, files: Mapping[str, bytes]) -> str | None:
-        if self.options.workflow:
-            workflow = self.staged_workflow(files)
-            called = self.skill_files(slash_command(workflow.task().prompt) or "")
-            return next((name for name in called if name in files), workflow.name)
         command = (self.called or "").rpartition(":")[2]
         in_plugins = (
             posixpath.normpath(f"{staged_name(folder)}/{name}")
@@ -150,7 +148,8 @@ class Claude(Agent):
     def gather_task(self, found: Gathering, root: Path) -> None:
         found.typed += self.options.plugin
         if self.options.workflow:
-            self._gather_workflow(found, root)
+            super().gather_task(found, root)
+            found.add(*claude_project.JobSettings(found.home).files())
         elif self.options.plugin:
             found.follow_text("prompt", self.options.prompt or "")
             self.gather_skill(found, self.called)
@@ -166,44 +165,14 @@ class Claude(Agent):
         notes = list(super().differences(root))
         job = claude_project.JobSettings(real_place(root, self.home(root)))
         notes += job.left_out() if self.options.workflow else job.unapplied(self.options.files)
-        if self.options.workflow:
-            workflow = self.workflow(root)
-            notes += [*workflow.notes(), *claude_launch.left_out(workflow.task().flags)]
         return notes
 
-    def workflow(self, root: Path) -> Workflow:
-        """The step, as it is in the project today."""
-        home = located(root, self.home(root))
-        path, _, job = (self.options.workflow or "").partition("#")
-        name = staged_name(path)
-
-        def read(wanted: str) -> str:
-            return read_text(located(root, path) if wanted == name else home / wanted)
-
-        return Workflow(name, job, read, self.options.env)
-
-    def _gather_workflow(self, found: Gathering, root: Path) -> None:
-        workflow = self.workflow(root)
-        task = workflow.task()
-        found.typed.append((self.options.workflow or "").partition("#")[0])
-        found.add(*CLAUDE_FOLDERS, *claude_project.JobSettings(found.home).files())
-        named = [name for flag in FILE_FLAGS for name in task.flags.get(flag, [])]
-        for name in [*named, *workflow.other_files]:
-            if not (found.home / name).exists():
-                raise BacktestError(f"{workflow.name} needs {name}, which does not exist.")
-            found.add(posixpath.normpath(name))
-        said = " ".join([task.prompt, *task.flags.get("append-system-prompt", [])])
-        found.follow_text("prompt", said)
-        names = self.skill_files(slash_command(task.prompt) or "")
-        for name in filter(lambda name: is_file(found.home / name), names):
-            found.follow(name.removesuffix("/SKILL.md"))
-            said += f" {read_text(found.home / name)}"
-        found.add_mentioned(said)
+    def _installed(self, task: Task, root: Path) -> list[claude_plugins.Plugin]:
+        """The step's plugins, but for those that the config gives a copy of."""
         given = set(map(claude_plugins.plugin_name, self._plugin_folders(root)))
-        for wanted in task.plugins:
-            if wanted.partition("@")[0] not in given:
-                market = task.marketplaces, found.home, self.options.env
-                found.typed.append(str(claude_plugins.find_plugin(wanted, *market)))
+        market = task.marketplaces, real_place(root, self.home(root)), self.options.env
+        wanted = (name for name in task.plugins if name.partition("@")[0] not in given)
+        return [claude_plugins.find_plugin(name, *market) for name in wanted]
 
     def _plugin_folders(self, root: Path) -> list[Path]:
         folders = [located(root, typed) for typed in self.options.plugin]
@@ -246,33 +215,6 @@ class Claude(Agent):
             launch.flags["append-system-prompt"] = [f"This is an unattended run, and {UNATTENDED}"]
         return launch
 
-    def _as_workflow(self, stage: Stage) -> Launch:
-        task = self.staged_workflow(contents(stage)).task(github_values(forge_of(stage)))
-        return claude_launch.of_workflow(stage, task)
-
-    def staged_workflow(self, files: Mapping[str, bytes]) -> Workflow:
-        def read(name: str) -> str:
-            return files[posixpath.normpath(name)].decode("utf-8-sig", errors="replace")
-
-        path, _, job = (self.options.workflow or "").partition("#")
-        return Workflow(staged_name(path), job, read, self.options.env)
-
 
 def workflow_model(task: Task) -> str | None:
-    return next(iter(task.flags.get("model", [])), None) or task.settings.get("model")
-
-
-def _located(root: Path, typed: str) -> str:
-    """A workflow's path, with `/./` after its repository's if that is not the project."""
-    path = typed.partition("#")[0]
-    if not is_file(located(root, path)):
-        if not is_file(located(clone := reviewed_root(root), path)):
-            raise BacktestError(f"`workflow` names a file, and there is none at '{path}'.")
-        return f"{os.path.relpath(clone, root)}/./{typed}"
-    before, github, _ = posixpath.normpath(typed).rpartition("/.github/")
-    return _marked(typed, f"{before}/") if github else typed
-
-
-def _marked(typed: str, home: str) -> str:
-    path = posixpath.normpath(typed)
-    return f"{home}./{path.removeprefix(home)}" if path.startswith(home) else typed
+    return task.model or task.settings.get("model")

@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,10 @@ from review_backtest.reviewers.claude_plugins import staged_plugins
 from review_backtest.reviewers.claude_project import WEB_TOOLS
 from review_backtest.reviewers.pull_request import forge_of, stand_in_command
 from review_backtest.reviewers.stand_in.tools import INLINE, SUMMARY
-from review_backtest.reviewers.workflow import Flags, Task
+from review_backtest.reviewers.workflows.claude_action import FILE_FLAGS, skips_checks
+from review_backtest.reviewers.workflows.inputs import Flags, Task
 from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
-
-FILE_FLAGS = ("system-prompt-file", "append-system-prompt-file", "plugin-dir")
 
 _TOOLS = ("Read", "Grep", "Glob", "Bash", "Write", "Edit", "Agent", "Skill", "ReportFindings")
 _ENV = {
@@ -43,7 +41,6 @@ _OURS = (
     *("strict-mcp-config", "permission-mode", "dangerously-skip-permissions"),
     *("allowedTools", "plugin-dir"),
 )
-_UNFOLLOWED = ("mcp-config", "settings", "add-dir", "plugin-url", "resume", "continue")
 _TRACKING = """\
 You are reviewing pull request {number} of {repository}, which is checked out here. Its diff is \
 `git diff origin/{branch}...HEAD`. Change no file. Nobody sees what you print: put your review in \
@@ -63,11 +60,12 @@ class Launch:
     settings: dict[str, Any] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     plugins: list[str] = field(default_factory=list)  # folders of the stage
-    servers: list[str] = field(default_factory=lambda: [INLINE])
+    servers: dict[str, list[str]] = field(default_factory=lambda: {INLINE: [INLINE]})
+    mode: str = "dontAsk"
     warnings: list[str] = field(default_factory=list)
 
     def command(self, stage: Stage) -> tuple[list[str], dict[str, str]]:
-        """The arguments and the variables."""
+        """The arguments and the variables. The prompt is for standard input, which has room."""
         # Only how this machine logs in. All that can change the review was resolved before.
         user = read_claude_settings(stage.project_root, stage.own_env)
         above = [str(folder / name) for folder in stage.start.parents for name in _INSTRUCTIONS]
@@ -86,12 +84,11 @@ class Launch:
             # Without the user's settings, a personal skill cannot shadow the one under test.
             "setting-sources": ["project"],
             "settings": [str(settings)],
-            "permission-mode": ["dontAsk"],
+            "permission-mode": [self.mode],
             "add-dir": [str(stage.root)],
             **self._mcp_flags(stage),
         }
-        # The prompt comes first, since a flag that takes a list would swallow it.
-        argv = ["claude", "-p", f" {self.prompt}" if self.prompt[:1] == "-" else self.prompt]
+        argv = ["claude", "-p"]
         for name, values in flags.items():
             argv += [f"--{name}={values[0]}"] if len(values) == 1 else [f"--{name}", *values]
         argv += [f"--plugin-dir={stage.root / name}" for name in dict.fromkeys(self.plugins)]
@@ -107,7 +104,7 @@ class Launch:
             # One of those servers could reach the real forge.
             return {"disallowedTools": [*self.flags.get("disallowedTools", []), "mcp__*"]}
         python, *args = stand_in_command(stage, "tools")
-        servers = {name: {"command": python, "args": [*args, name]} for name in self.servers}
+        servers = {name: {"command": python, "args": args + x} for name, x in self.servers.items()}
         return {"strict-mcp-config": [], "mcp-config": [json.dumps({"mcpServers": servers})]}
 
 
@@ -125,16 +122,18 @@ def of_config(stage: Stage, prompt: str) -> Launch:
 
 def of_workflow(stage: Stage, task: Task) -> Launch:
     """With the permissions that the job has, and no more."""
-    forge, mode = forge_of(stage), task.flags.get("permission-mode", [])
-    allowed = [rule for rule in task.flags.get("allowedTools", []) if not _is_left_out(rule)]
-    flags = {name: x for name, x in task.flags.items() if name not in (*_OURS, *_UNFOLLOWED)}
+    forge, mode = forge_of(stage), "".join(task.flags.get("permission-mode", []))
+    flags = {name: x for name, x in task.flags.items() if name not in _OURS}
+    flags |= {"model": [task.model]} if task.model else {}
     for name in flags.keys() & FILE_FLAGS:
-        flags[name] = [str(stage.root / path) for path in flags[name]]
+        flags[name] = [str(_place(stage, path)) for path in flags[name]]
     if "tools" in flags:
         flags["tools"] = [",".join(tool for tool in flags["tools"] if tool not in WEB_TOOLS)]
-    env = {"GITHUB_REPOSITORY": forge.repository, **task.env}
-    launch = Launch(task.prompt, ["Skill", *allowed], flags, task.settings, env)
+    allowed = ["Skill", *task.flags["allowedTools"]]
+    launch = Launch(task.prompt, allowed, flags, task.settings, task.env, servers=task.servers)
     launch.plugins = [*task.flags.get("plugin-dir", []), *staged_plugins(stage.files)]
+    # In the others, what is not allowed is denied, since nobody is there to ask.
+    launch.mode = mode if mode in ("auto", "plan") else launch.mode
     if task.tracks_progress:
         about = {
             "number": forge.number,
@@ -143,20 +142,11 @@ def of_workflow(stage: Stage, task: Task) -> Launch:
         }
         launch.prompt = _TRACKING.format(**about, words=authors_words(stage), prompt=task.prompt)
         launch.allowed.append(f"mcp__{SUMMARY}")
-        launch.servers.append(SUMMARY)
-    skips_checks = "dangerously-skip-permissions" in task.flags or mode == ["bypassPermissions"]
-    if skips_checks:
-        launch.allowed += ["Bash", f"mcp__{INLINE}"]
-    if skips_checks or task.tracks_progress or mode == ["acceptEdits"]:
+    if skips_checks(task.flags):
+        launch.allowed += ["Bash", f"Edit(/{stage.root}/**)", *(f"mcp__{x}" for x in task.servers)]
+    elif task.tracks_progress or mode == "acceptEdits":
         launch.allowed.append(f"Edit(/{stage.workspace}/**)")
     return launch
-
-
-def left_out(flags: Flags) -> Iterator[str]:
-    """What a workflow gives Claude and a replay does not, since it reaches beyond the stage."""
-    names = [f"--{name}" for name in _UNFOLLOWED if name in flags]
-    if names := names + list(filter(_is_left_out, flags.get("allowedTools", []))):
-        yield f"the workflow is replayed without {', '.join(names)}, to keep it inside the stage"
 
 
 def load_as_rules(stage: Stage, name: str) -> None:
@@ -166,12 +156,12 @@ def load_as_rules(stage: Stage, name: str) -> None:
     write_files(stage.start, files)
 
 
+def _place(stage: Stage, name: str) -> Path:
+    """Today's copy of a file, or else what an earlier step wrote."""
+    return (stage.root if name in stage.files else stage.workspace) / name
+
+
 def _answers_denied(stage: Stage) -> list[str]:
     """Rules that keep Claude's file tools, and commands such as `cat`, from the answers."""
     folders = (re.sub(r"[\\*?\[\]]", r"\\\g<0>", str(x)) for x in stage.sandbox.left_in_view)
     return [f"Read(/{folder}/**)" for folder in folders]
-
-
-def _is_left_out(rule: str) -> bool:
-    is_ours = rule.startswith((f"mcp__{INLINE}", f"mcp__{SUMMARY}"))
-    return rule.startswith((*WEB_TOOLS, "mcp__")) and not is_ours

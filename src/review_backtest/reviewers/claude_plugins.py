@@ -7,12 +7,13 @@ import posixpath
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from review_backtest.git.clone import clone_repository
 from review_backtest.llm.claude_settings import claude_folder
-from review_backtest.staging.checkout import ReviewerFile
+from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.support.errors import BacktestError, FileError
 from review_backtest.support.files import digest, read_text
 
@@ -21,6 +22,13 @@ log = logging.getLogger(__name__)
 MANIFEST = ".claude-plugin/plugin.json"
 _CATALOGUE = ".claude-plugin/marketplace.json"
 _BUILT_IN = {"claude-plugins-official": "anthropics/claude-plugins-official"}
+_PARTS = ("commands", "agents", "skills", "hooks")
+
+
+@dataclass(frozen=True)
+class Plugin:
+    folder: Path
+    manifest: dict[str, Any]  # the marketplace's, where the folder alone does not define it
 
 
 def plugin_name(folder: Path) -> str:
@@ -48,19 +56,34 @@ def staged_plugins(files: Mapping[str, ReviewerFile]) -> list[str]:
 
 def find_plugin(
     wanted: str, marketplaces: Sequence[str], home: Path, env: Mapping[str, str]
-) -> Path:
-    """The folder of NAME@MARKETPLACE. What this machine has comes before a download."""
+) -> Plugin:
+    """The one called NAME@MARKETPLACE. What this machine has comes before a download."""
     name, _, market = wanted.partition("@")
     sources = [*marketplaces, *filter(None, [_BUILT_IN.get(market)])]
     for folder in _marketplaces(sources, home, claude_folder(env) / "plugins"):
         catalogue = _object_in(folder / _CATALOGUE)
         for entry in catalogue.get("plugins") or []:
             if entry.get("name") == name and market in ("", catalogue.get("name")):
-                return _source(wanted, entry.get("source"), folder)
+                return _plugin(wanted, entry, catalogue, folder)
     raise BacktestError(
         f"the workflow's plugin {wanted} is in none of its marketplaces. Correct its name, or "
         "give a copy's folder as the reviewer's `plugin`."
     )
+
+
+def write_manifests(stage: Path, manifests: Mapping[str, Mapping[str, Any]]) -> None:
+    texts = {f"{folder}/{MANIFEST}": json.dumps(x) for folder, x in manifests.items()}
+    write_files(stage, {name: ReviewerFile(text.encode()) for name, text in texts.items()})
+
+
+def _plugin(wanted: str, entry: dict[str, Any], catalogue: dict[str, Any], top: Path) -> Plugin:
+    source = entry.get("source")
+    if isinstance(source, str) and not source.startswith("."):
+        source = posixpath.join((catalogue.get("metadata") or {}).get("pluginRoot", ""), source)
+    folder = _source(wanted, source, top)
+    parts = {key: entry[key] for key in _PARTS if key in entry}
+    is_whole = (folder / MANIFEST).is_file() or (folder.name == entry["name"] and not parts)
+    return Plugin(folder, {} if is_whole else {"name": entry["name"], **parts})
 
 
 def _marketplaces(sources: Sequence[str], home: Path, installed: Path) -> Iterator[Path]:
@@ -71,13 +94,13 @@ def _marketplaces(sources: Sequence[str], home: Path, installed: Path) -> Iterat
         if source.startswith((".", "/")) and source not in local:
             raise BacktestError(f"the workflow's marketplace {source} has no {_CATALOGUE}.")
         if source not in local:
-            yield _download(source)
+            yield download(source)
 
 
 def _source(wanted: str, source: object, marketplace: Path) -> Path:
     if isinstance(source, dict) and not source.keys() & {"ref", "sha"}:
         if url := source.get("url") or source.get("repo"):
-            marketplace, source = _download(str(url)), source.get("path", ".")
+            marketplace, source = download(str(url)), source.get("path", ".")
         else:
             source = None
     if isinstance(source, str):
@@ -90,7 +113,7 @@ def _source(wanted: str, source: object, marketplace: Path) -> Path:
     )
 
 
-def _download(source: str) -> Path:
+def download(source: str) -> Path:
     """Cloned once and never updated, so that the reviewer's version stays as it is."""
     url = f"https://github.com/{source}.git" if re.fullmatch(r"[\w-]+/[\w.-]+", source) else source
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "backtest", "plugins")

@@ -10,7 +10,9 @@ from review_backtest.reviewers import claude_plugins
 from review_backtest.reviewers.codex import Codex
 from review_backtest.reviewers.gemini import Gemini
 from review_backtest.reviewers.instructions import INSTRUCTION_FILES
-from review_backtest.reviewers.workflow import review_steps
+from review_backtest.reviewers.workflows.jobs import Step, read_steps, triggers
+from review_backtest.reviewers.workflows.workflow import agent_steps, unread_calls
+from review_backtest.support.commandline import is_file
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import read_text
 from review_backtest.support.yamlfile import YamlFile
@@ -67,30 +69,52 @@ def discover(root: Path, clone: Path) -> Discovery:
 
 
 def _workflows(discovery: Discovery, home: Path, prefix: str) -> None:
+    def read(name: str) -> str | None:
+        return read_text(home / name) if is_file(home / name) else None
+
+    read_files: dict[str, tuple[YamlFile, list[Step]]] = {}
     for path in sorted(home.glob(".github/workflows/*.y*ml")):
-        typed = f"{prefix}.github/workflows/{path.name}"
+        name = path.relative_to(home).as_posix()
         try:
-            if "anthropics/claude-code" not in (text := read_text(path)).lower():
-                continue
-            source = YamlFile.parse(text, Path(typed))
+            source = YamlFile.parse(read_text(path), Path(name))
+            read_files[name] = source, read_steps(source, read)
         except BacktestError as error:
-            discovery.found.append(f"a workflow that cannot be read: {error}")
-            continue
-        steps = review_steps(source)
-        jobs = [job for job, at in steps.items() if _reviews(source, path.stem, at[1], at[3])]
-        for job in jobs:
-            workflow = typed if len(steps) == 1 else f"{typed}#{job}"
-            name = path.stem if len(steps) == 1 else job
-            discovery.add(name, f"the workflow {workflow}", kind="claude", workflow=workflow)
+            if _REVIEW.search(name):
+                discovery.found.append(f"a workflow that cannot be read: {error}")
+    # A reusable workflow is replayed through its caller, which gives its inputs.
+    called = {
+        step.block.source.path.as_posix()
+        for _, steps in read_files.values()
+        for step in steps
+        if step.block.caller
+    }
+    for name, (source, steps) in read_files.items():
+        if name not in called:
+            _add_workflow(discovery, prefix + name, source, steps)
 
 
-def _reviews(source: YamlFile, name: str, job: str | int, step: str | int) -> bool:
-    """The action also sorts issues and mends builds."""
-    events = str(source.data.get("on", source.data.get(True)))
-    inputs = source.data["jobs"][job]["steps"][step]["with"]
-    is_named = _REVIEW.search(f"{name} {job} {source.data.get('name')}")
-    on_pull_requests = re.search(r"\bpull_request(_target)?\b", events)
-    return bool(is_named or (on_pull_requests and re.search(r"(?i)review|\bbugs?\b", str(inputs))))
+def _add_workflow(discovery: Discovery, typed: str, source: YamlFile, steps: list[Step]) -> None:
+    agents = agent_steps(steps)
+    for job, (step, action) in agents.items():
+        if _reviews(source, step):
+            workflow = typed if len(agents) == 1 else f"{typed}#{job}"
+            name = source.path.stem if len(agents) == 1 else job
+            discovery.add(name, f"the workflow {workflow}", kind=action.kind, workflow=workflow)
+    if not agents and _REVIEW.search(source.path.stem) and "dependency" not in typed:
+        uses = "".join(f" It uses {step.uses}." for step in unread_calls(steps)[:1])
+        discovery.found.append(
+            f"the workflow {typed}, which gives no prompt to Claude, Codex or Gemini and is left "
+            f"out.{uses}"
+        )
+
+
+def _reviews(source: YamlFile, step: Step) -> bool:
+    """The actions also sort issues and mend builds."""
+    jobs = " ".join(each.block.name for each in step.callers())
+    is_named = _REVIEW.search(f"{source.path.stem} {jobs} {source.data.get('name')}")
+    on_pull_requests = triggers(source).keys() & {"pull_request", "pull_request_target"}
+    inputs = str([each.inputs for each in step.callers()])
+    return bool(is_named or (on_pull_requests and re.search(r"(?i)review|\bbugs?\b", inputs)))
 
 
 def _skills(discovery: Discovery, home: Path, prefix: str) -> None:

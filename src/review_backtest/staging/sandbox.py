@@ -53,10 +53,10 @@ class Sandbox:
             if self.hides(path) and not any(map(path.resolve().is_relative_to, _toolchains()))
         ]
 
-    def wrap(self, argv: Sequence[str], stage: Path, cwd: Path) -> list[str]:
+    def wrap(self, argv: Sequence[str], stage: Path, cwd: Path, offline: bool = False) -> list[str]:
         if not self.active:
             return list(argv)
-        wrapped = [shutil.which("bwrap") or "bwrap", *_OPTIONS]
+        wrapped = [shutil.which("bwrap") or "bwrap", *_OPTIONS, *["--unshare-net"] * offline]
         # Deepest first: a folder inside a hidden one could not be mounted afterwards.
         for folder in sorted({*self.hidden, areas_folder()}, reverse=True):
             if folder.is_dir():

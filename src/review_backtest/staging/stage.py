@@ -68,6 +68,7 @@ class Stage:
         env: Mapping[str, str] | None = None,
         stdin: bytes = b"",
         watch: Callable[[str], None] | None = None,
+        offline: bool = False,
     ) -> processes.Finished:
         """Run a program in the sandbox, in `workspace` unless told, and keep its output.
 
@@ -87,7 +88,7 @@ class Stage:
         if "/" not in argv[0] and not shutil.which(argv[0], path=variables.get("PATH")):
             raise ReviewError(f"{argv[0]} is not on PATH. Install it.")
         left = self.timeout and self.timeout - (time.monotonic() - self._started)
-        wrapped = self.sandbox.wrap(argv, self.root, cwd)
+        wrapped = self.sandbox.wrap(argv, self.root, cwd, offline)
         try:
             return processes.run(
                 wrapped,

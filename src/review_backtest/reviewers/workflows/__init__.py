@@ -1,0 +1,1 @@
+"""Replaying the step of a GitHub workflow that reviews pull requests."""

@@ -9,6 +9,7 @@ from agents import FINDING, REVIEW, add_bug, only_trial, serving, skill
 from helpers import write
 from mock_agents import make_server
 from review_backtest.running import scheduler
+from workflows import agent, of_jobs, use
 
 pytestmark = pytest.mark.programs
 
@@ -158,3 +159,23 @@ def test_a_rate_limit_is_tried_again_and_another_error_is_not(site, api, monkeyp
     run = site.json("run", "--reviewer", "codex", "--timeout", 30, code=3)
     assert "The model is retired." in only_trial(run)["error"]
     assert len(api.requests) == 2
+
+
+def test_a_workflows_step_gives_the_prompt_and_model_and_a_later_job_posts_the_answer(site, api):
+    add_bug(site)
+    site.write({".github/codex/review.md": "PROMPT-MARKER"})
+    inputs = {"prompt-file": ".github/codex/review.md", "model": "its-model", "effort": "high"}
+    review = {"steps": [agent("codex", prompt="", **inputs)]}
+    review["outputs"] = {"said": "${{ steps.agent.outputs.final-message }}"}
+    post = {
+        "run": 'gh pr comment 1 -b "$TEXT"',
+        "env": {"TEXT": "${{ needs.review.outputs.said }}"},
+    }
+    use(site, of_jobs(review=review, post={"needs": "review", "steps": [post]}), "codex")
+    api.script(shell("git diff origin/main...HEAD"), REVIEW)
+    assert only_trial(site.json("run", "--no-judge"))["outcome"] == "detected"
+    assert "PROMPT-MARKER" in api.sent and "+    return total // size" in outputs(api)[0]
+    assert (api.requests[0]["model"], api.requests[0]["reasoning"]["effort"]) == (
+        "its-model",
+        "high",
+    )

@@ -8,6 +8,7 @@ import pytest
 from agents import REVIEW, add_bug, only_trial, serving, skill
 from helpers import write
 from mock_agents import make_server
+from workflows import agent, of_steps, use
 
 pytestmark = pytest.mark.programs
 
@@ -119,3 +120,20 @@ def test_a_bad_key_stops_the_run(site, api):
     run = site.json("run", "--trials", 3, "--timeout", 100, code=3)
     assert "API key not valid" in run["stopped"]
     assert len(api.requests) == 1
+
+
+def test_a_workflows_command_reviews_with_the_tools_of_githubs_server(site, api, tmp_path):
+    add_bug(site)
+    site.write(
+        {".gemini/commands/look.toml": 'prompt = "COMMAND-MARKER !{git log -1 --format=%s}"'}
+    )
+    server = {"command": "docker", "args": ["run", "ghcr.io/github/github-mcp-server:v0.27.0"]}
+    settings = json.dumps({"mcpServers": {"github": server}})
+    step = agent("gemini", prompt="/look", gemini_model="its-model", settings=settings)
+    use(site, of_steps(step), "gemini")
+    given = {"method": "create", "event": "COMMENT", "body": REVIEW}
+    api.script({"tool": "mcp_github_pull_request_review_write", "input": given}, "Done.")
+    assert only_trial(site.json("run", "--no-judge"))["outcome"] == "detected"
+    assert "COMMAND-MARKER Simplify" in api.sent
+    assert "its-model" in (tmp_path / "requests.jsonl").read_text()
+    assert_offline_and_unprompted(api)

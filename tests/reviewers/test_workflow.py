@@ -168,7 +168,7 @@ def test_a_workflow_reads_the_pull_request_and_its_comments_are_scored(site, api
     trial = only_trial(run)
     assert trial["outcome"] == "detected"
     assert [(x["path"], x["line"]) for x in trial["findings"]] == [("pages.py", 2)]
-    denied, unanswered = trial["warnings"]
+    denied, unanswered = (x for x in trial["warnings"] if "in doubt" not in x)
     assert "denied Bash(gh pr review" in denied and "gh issue view 5" in unanswered
     assert any("without WebFetch" in warning for warning in run["warnings"])
     assert all("+    return total // size" in result for result in tool_results(api)[:2])

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from review_backtest.llm.claude_settings import MODEL_VARIABLES
 from review_backtest.reviewers.agent import Agent
-from review_backtest.reviewers.claude import Claude, workflow_model
 from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.reviewers.workflows.agent import WorkflowAgent
+from review_backtest.reviewers.workflows.workflow import MADE_UP
 from review_backtest.support.files import digest
 from review_backtest.support.outline import FRONT_MATTER
 
@@ -20,8 +21,9 @@ class ChosenModel:
         self._env = config.get("env", {})
         self._overrides = config.get("settings", {}).get("modelOverrides", {})
         self.name: str | None = config.get("model")  # None for its program's default
-        if isinstance(reviewer, Claude) and reviewer.options.workflow and not self.name:
-            self.name = workflow_model(reviewer.staged_workflow(snapshot.instruction_files).task())
+        if isinstance(reviewer, WorkflowAgent) and reviewer.options.workflow and not self.name:
+            chosen = reviewer.staged_workflow(snapshot.instruction_files).task().chosen_model
+            self.name = "the one that an earlier step chooses" if chosen == MADE_UP else chosen
         self.name = self.name or self._env.get("ANTHROPIC_MODEL") or self._env.get("GEMINI_MODEL")
         # A skill, a command or a subagent can name its own.
         files = snapshot.instruction_files.values() if isinstance(reviewer, Agent) else ()

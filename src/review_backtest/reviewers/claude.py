@@ -99,7 +99,7 @@ class Claude(WorkflowAgent):
         keys: dict[str, Any] = {"plugin": plugins}
         if options.workflow:
             keys |= super().implied(root)
-            return keys | Claude(options.model_copy(update=keys))._implied_by_the_job(root)
+            return keys | self.with_keys(keys)._implied_by_the_job(root)
         if not options.prompt:
             keys["skill"] = skill = self._plugin_command(root) if plugins else options.skill
             if skill and self._takes_a_number(root, skill):
@@ -117,7 +117,7 @@ class Claude(WorkflowAgent):
         """The step's variables, and the repository's settings, which the action loads whole."""
         options, task = self.options, self.plan(root).task
         keys = claude_project.model_keys(self._settings(root), options)
-        if task.model or task.settings.get("model"):
+        if task.chosen_model:
             keys["model"] = options.model
         keys["manifests"] = {
             staged_name(str(plugin.folder)): plugin.manifest
@@ -214,7 +214,3 @@ class Claude(WorkflowAgent):
         if self.names_pull_request:
             launch.flags["append-system-prompt"] = [f"This is an unattended run, and {UNATTENDED}"]
         return launch
-
-
-def workflow_model(task: Task) -> str | None:
-    return task.model or task.settings.get("model")

@@ -85,7 +85,7 @@ class WorkflowAgent(Agent):
         if not options.workflow:
             return {}
         keys: dict[str, Any] = {"workflow": _with_its_home(root, options.workflow)}
-        plan = type(self)(options.model_copy(update=keys)).plan(root)
+        plan = self.with_keys(keys).plan(root)
         variables, hosts = self.user_settings(root)
         check_plan(plan, {**os.environ, **variables, **options.env}, hosts)
         return keys | {
@@ -93,6 +93,9 @@ class WorkflowAgent(Agent):
             "review_file": plan.review_files,
             "revision": 2 if plan.outgrows_first_revision() else 1,
         }
+
+    def with_keys(self, keys: Mapping[str, Any]) -> Self:
+        return type(self)(self.options.model_copy(update=keys))
 
     def home(self, root: Path) -> str:
         if self.options.workflow:

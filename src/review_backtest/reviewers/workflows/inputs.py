@@ -46,6 +46,12 @@ class Task:
     def told(self) -> str:
         return " ".join([self.prompt, *self.flags.get("append-system-prompt", [])])
 
+    @property
+    def chosen_model(self) -> str | None:
+        """The one that the step names, in any way."""
+        named = self.settings.get("model")
+        return self.model or (named.get("name") if isinstance(named, dict) else named)
+
     def add_servers(self, servers: object) -> None:
         """Of the MCP servers that a step configures, the stand-in takes the place of GitHub's."""
         for name, server in mapping(servers).items():

@@ -132,7 +132,9 @@ class Plan:
             is_made = any(f"steps.{step.label}." in text for step in self.run)
             if key not in filled and not is_made and not re.search(r"(?i)secrets\.|token", text):
                 shown = one_line(text, 80)
-                yield f"{workflow.name} sets {key} to {shown}, which cannot be filled in"def _is_tooling(self, name: str) -> bool:
+                yield f"{workflow.name} sets {key} to {shown}, which cannot be filled in"
+
+    def _is_tooling(self, name: str) -> bool:
         """A file that is there for the job. Today's copy of other code could hold a fix."""
         text = self.workflow.read(name) if _TOOLING.match(name) else None
         return text is not None and bool(_FOR_JOBS.match(name) or is_script(name, text))

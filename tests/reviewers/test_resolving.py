@@ -38,6 +38,7 @@ REVIEWERS = {
 
 
 def flow(env=None, prompt="Follow docs/guide.md.", **inputs):
+    inputs["claude_args"] = f"{inputs.get('claude_args', '')} --allowedTools 'Bash(gh pr:*)'"
     step = {"uses": "anthropics/claude-code-action@v1", "with": {"prompt": prompt, **inputs}}
     job = {"env": env or {}, "steps": [step]}
     return "on: pull_request\n" + yaml.safe_dump({"jobs": {"review": job}})
@@ -171,7 +172,7 @@ GATEWAY = {
 RELEASED = {
     "skill": ("8f68378989d4", "37a2a30804eb"),
     "prompt": ("481de505a898", "481de505a898"),
-    "workflow": ("93f1605f9596", "9e0eaf870868"),
+    "workflow": ("a63913d25266", "cf2a93905d95"),
     "model": ("f1daa1af77d5", "7ea6c329826a"),
 }
 

@@ -79,7 +79,7 @@ def _workflows(discovery: Discovery, home: Path, prefix: str) -> None:
             source = YamlFile.parse(read_text(path), Path(name))
             read_files[name] = source, read_steps(source, read)
         except BacktestError as error:
-            if _REVIEW.search(name):
+            if re.search(rb"(?i)claude|codex|gemini|review", path.read_bytes()):
                 discovery.found.append(f"a workflow that cannot be read: {error}")
     # A reusable workflow is replayed through its caller, which gives its inputs.
     called = {

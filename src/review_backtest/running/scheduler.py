@@ -130,7 +130,7 @@ class Scheduler:
         self._project, self._repositories, self.snapshot = project, repositories, snapshot
         self._changes = {change.id: change for change in changes}
         self._answers = {change.id: commits for change, commits in changes.items()}
-        self._since = since
+        self.trials, self._since = trials, since
         self._store = Store(project, snapshot.name)
         self._scrubber = Scrubber(project, snapshot.config)
         self.ledger, self.pricing = ledger, Pricing(project, snapshot)
@@ -138,7 +138,7 @@ class Scheduler:
         self._costs: list[float] = []
         self._turned_away = 0
         self.results: dict[Key, Stored | Failure] = {}
-        self.made: set[Key] = set()
+        self.made: set[Path] = set()  # the folders of the new reviews
         self.stopped: str | None = None
         keys = [(change_id, trial) for change_id in self._changes for trial in trials]
         self.missing = [key for key in keys if not self._take_stored(key)]
@@ -303,8 +303,8 @@ class Scheduler:
             fix_lines_cut=cut.lines,
             words=words_of(self._changes[change_id]),
         )
-        self.results[key] = self._store.save(about, files)
-        self.made.add(key)
+        self.results[key] = stored = self._store.save(about, files)
+        self.made.add(stored.folder)
 
 
 def _with_remedy(error: ReviewError | None, remedy: str) -> str:

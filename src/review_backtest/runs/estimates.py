@@ -15,6 +15,7 @@ from review_backtest.running.scheduler import Scheduler
 from review_backtest.runs.metrics import mean, reviews_of
 from review_backtest.runs.saved import past_runs
 from review_backtest.runs.setup_summary import describe_setup
+from review_backtest.runs.side import Side
 from review_backtest.scoring.assessing import Assessor
 from review_backtest.staging.seal import describe_change
 from review_backtest.support.errors import GitError, ReviewError
@@ -45,13 +46,14 @@ class Plan:
     rough: bool = False  # the cost rests on list prices, and on no review by this reviewer
 
 
-def plan_of(project: Project, suite: Suite, scheduler: Scheduler, assessor: Assessor) -> Plan:
-    """The assessor's judge must be one that only looks up stored answers."""
+def plan_of(side: Side) -> Plan:
+    """The side's judge must be one that only looks up stored answers."""
+    project, suite, scheduler = side.project, side.suite, side.scheduler
     snapshot, ledger, pricing = scheduler.snapshot, scheduler.ledger, scheduler.pricing
-    judge, verifies = assessor.scorer.judge, assessor.scorer.verifies
+    judge, verifies = side.judge, side.assessor.scorer.verifies
     costs = scheduler.estimates()
     rounds = math.ceil(len(costs) / ledger.jobs_for(scheduler.payee))
-    to_judge = len(costs) + _unjudged(suite, scheduler, assessor) if judge else 0
+    to_judge = len(costs) + _unjudged(suite, scheduler, side.assessor) if judge else 0
     review_cost = mean(costs) or pricing.estimate(0)
     each = judge_price(project, judge.choice, verifies, review_cost) if judge else 0
     payees = [scheduler.payee] * bool(costs) + ([judge.payee] if judge and to_judge else [])
@@ -63,7 +65,7 @@ def plan_of(project: Project, suite: Suite, scheduler: Scheduler, assessor: Asse
         stored=len(scheduler.results),
         seconds=total([pricing.seconds] * rounds),
         cost=total(costs),
-        faults=list(_faults(project, assessor.reader.repositories, suite, scheduler)),
+        faults=list(_faults(project, side.assessor.reader.repositories, suite, scheduler)),
         setup=describe_setup(project, snapshot),
         notes=[*snapshot.notes, *(cannot_keep_limit(x) for x in payees if not x.has_price)],
         judge=judge.choice.name if judge else None,

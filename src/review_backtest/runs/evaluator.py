@@ -1,59 +1,43 @@
 """Evaluating a reviewer on cases: the step that run, gate, bisect and improve all share."""
 
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, Model, by_one_model
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run
-from review_backtest.project.casefile import read_cases
+from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import read_learnings
-from review_backtest.reviewers.perspectives import checklists
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.exposure import Exposure
 from review_backtest.running.contamination.tuning import held_by, read_tunings, told
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.running.privacy import Scrubber
-from review_backtest.running.scheduler import Failure, Key, RunOptions, Scheduler, make_reviews
-from review_backtest.running.store import Store, Stored
+from review_backtest.running.scheduler import Key, RunOptions, Scheduler, make_reviews
+from review_backtest.running.store import Store
 from review_backtest.runs.derive import derive
 from review_backtest.runs.estimates import Plan, plan_of
-from review_backtest.runs.hot_spots import folder_commits
-from review_backtest.runs.provenance import Provenance, departures
-from review_backtest.scoring.assessing import Assessor, Reviews
+from review_backtest.runs.side import Side
+from review_backtest.scoring.assessing import Assessor
 from review_backtest.scoring.judge_choice import JudgeOptions, open_judge
 from review_backtest.scoring.labels import Labels
-from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, new_validators
+from review_backtest.scoring.scorer import Scorer, new_validators
 from review_backtest.scoring.trials import TrialReader
 from review_backtest.support.errors import BacktestError, ReviewError
 from review_backtest.support.files import digest
+
+FollowUp = Callable[[Snapshot, Run, Model | None], None]
 
 
 class Work(NamedTuple):
     snapshot: Snapshot
     suite: Suite
     trials: range
-
-
-@dataclass(frozen=True)
-class _Side:
-    """One reviewer's part in an evaluation, with its own account of the judge."""
-
-    snapshot: Snapshot
-    suite: Suite
-    trials: range
-    scheduler: Scheduler
-    assessor: Assessor
-    judge: Model | None
 
 
 class Evaluator:
@@ -88,15 +72,18 @@ class Evaluator:
         """The chosen judge, with an empty account."""
         return open_judge(self.project, self._judge, self.ledger, stored_only=stored_only)
 
+    def exposure(self, snapshot: Snapshot) -> Exposure:
+        """What the reviewer is told, for finding the cases that it has seen."""
+        return Exposure(told(snapshot), self.learnings, held_by(snapshot, self.tunings))
+
     def plan(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Plan:
         """What `evaluate` would have to pay for. It raises if the reviewer could not run."""
         self.choose_judge([snapshot])
-        side = self._side(snapshot, suite, trials, fresh, planning=True)
-        return plan_of(self.project, suite, side.scheduler, side.assessor)
+        return plan_of(self._side(Work(snapshot, suite, trials), fresh, planning=True))
 
     def lacking(self, snapshot: Snapshot, suite: Suite, trials: range) -> list[float | None]:
         """The expected cost of each of these reviews that is not stored."""
-        return self._scheduler(snapshot, suite, trials).estimates()
+        return self._scheduler(Work(snapshot, suite, trials)).estimates()
 
     def evaluate(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Run:
         """Get the reviews that the store lacks, and score all. Nothing goes to the results."""
@@ -108,64 +95,54 @@ class Evaluator:
         suite: Suite,
         trials: range,
         fresh: bool = False,
-        then: Callable[[Snapshot, Run, Model | None], None] | None = None,
+        then: FollowUp | None = None,
     ) -> list[Run]:
         """Several reviewers on the same cases."""
         return self.evaluate_each([Work(x, suite, trials) for x in snapshots], fresh, then)
 
     def evaluate_each(
-        self,
-        work: Sequence[Work],
-        fresh: bool = False,
-        then: Callable[[Snapshot, Run, Model | None], None] | None = None,
+        self, work: Sequence[Work], fresh: bool = False, then: FollowUp | None = None
     ) -> list[Run]:
-        """All side by side. The judge starts on each review as it ends.
+        """All side by side.
 
         `then` may put more questions about a run to its judge, and they go on that run's account.
         It reports their failures itself, since no verdict of the run is the worse for them.
         """
         self.choose_judge([each.snapshot for each in work])
-        sides = [self._side(*each, fresh) for each in work]
+        sides = [self._side(each, fresh) for each in work]
         self._review(sides)
-
-        def conclude(side: _Side, run: Run) -> Run:
-            derive(run, self.labels)
+        runs = by_one_model(sides[0].judge if sides else None, lambda: self._score(sides))
+        for side, run in zip(sides, runs, strict=True):
             failures = side.judge.use().failures if side.judge else []
             if then:
-                then(side.snapshot, run, side.judge)
-            _settle_up(run, side, failures)
-            return derive(run, self.labels)
+                then(side.snapshot, derive(run, self.labels), side.judge)
+            side.settle_up(run, failures)
+        return [derive(run, self.labels) for run in runs]
 
-        judge = sides[0].judge if sides else None
-        runs = by_one_model(judge, lambda: [self._record(side) for side in sides])
-        return list(map(conclude, sides, runs))
+    def end_fresh(self, snapshots: Sequence[Snapshot], suite: Suite) -> None:
+        """The command is through, so the next `--fresh` starts anew and does not go on."""
+        for snapshot in snapshots:
+            Store(self.project, snapshot.name).end_fresh(_fresh_key(snapshot, suite))
 
-    def _side(
-        self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool, planning: bool = False
-    ) -> _Side:
+    def _side(self, work: Work, fresh: bool, *, planning: bool = False) -> Side:
+        """While `planning`, it writes nothing, and its judge only looks up stored answers."""
+        snapshot, suite, trials = work
         store, key = Store(self.project, snapshot.name), _fresh_key(snapshot, suite)
         since = store.begin_fresh(key, record=not planning) if fresh else None
-        scheduler = self._scheduler(snapshot, suite, trials, since)
+        scheduler = self._scheduler(work, since)
         # Stored reviews can be scored on a machine that could not make them.
         if scheduler.missing and not self._options.scheduler:
             self._check(snapshot)
         judge = self.open_judge(stored_only=planning)
         if not planning:
             snapshot.save(self.project)
-        rejects = snapshot.reviewer.repeats and not planning
-        return _Side(
-            snapshot,
-            suite,
-            trials,
-            scheduler,
-            self._assessor(snapshot, judge, rejects=rejects),
-            judge,
-        )
+        assessor = self._assessor(snapshot, judge, snapshot.reviewer.repeats and not planning)
+        return Side(self.project, suite, trials, scheduler, assessor, judge)
 
-    def _scheduler(
-        self, snapshot: Snapshot, suite: Suite, trials: range, since: datetime | None = None
-    ) -> Scheduler:
-        trials = _trials_of(snapshot, trials)
+    def _scheduler(self, work: Work, since: datetime | None = None) -> Scheduler:
+        snapshot, suite, asked = work
+        # A reviewer with one review of each case has only that to show, also when asked for more.
+        trials = snapshot.trials(asked) or range(1, 2)
         return Scheduler(
             self.project, self.repositories, self.ledger, snapshot, suite.changes, trials, since
         )
@@ -178,9 +155,7 @@ class Evaluator:
         if snapshot.reviewer.needs_workspace:
             sandbox_for(self.project).check()
 
-    def _assessor(
-        self, snapshot: Snapshot, judge: Model | None, *, rejects: bool = False
-    ) -> Assessor:
+    def _assessor(self, snapshot: Snapshot, judge: Model | None, rejects: bool) -> Assessor:
         scrubber = Scrubber(self.project, snapshot.config)
         reader = TrialReader(self.project, self.repositories, scrubber, judge, rejects)
         verifies = self._judging.verifies(self.project)
@@ -188,106 +163,20 @@ class Evaluator:
             reader, Scorer(self.repositories, judge, self._validators, verifies=verifies)
         )
 
-    def _review(self, sides: Sequence[_Side]) -> None:
-        """Make the reviews. The judge is asked about each at once, and keeps its answers."""
-        side_of = {side.scheduler: side for side in sides}
-        asked = []
-
-        def ask_ahead(scheduler: Scheduler, key: Key) -> None:
-            side, review = side_of[scheduler], scheduler.results[key]
-            suite = side.suite
-            for case in suite.cases if side.judge and isinstance(review, Stored) else ():
-                if case.change.id == key[0] and case.number not in suite.faults:
-                    asked.append(threads.submit(side.assessor.assess, [(case, {key[1]: review})]))
-
+    def _review(self, sides: Sequence[Side]) -> None:
+        """Make the missing reviews. The judge starts on each as it ends."""
+        side_of, asked = {side.scheduler: side for side in sides}, []
         with self.ledger.threads() as threads:
-            make_reviews(list(side_of), self._options, self.ledger, ask_ahead)
+
+            def ended(scheduler: Scheduler, key: Key) -> None:
+                asked.append(threads.submit(side_of[scheduler].ask_about, key))
+
+            make_reviews(list(side_of), self._options, self.ledger, ended)
             wait(asked)
-        for scheduler in side_of:
-            made = (scheduler.results[key] for key in scheduler.made)
-            self._paid_for |= {review.folder for review in made if isinstance(review, Stored)}
+        self._paid_for.update(*(scheduler.made for scheduler in side_of))
 
-    def _record(self, side: _Side) -> Run:
-        snapshot, suite, scheduler = side.snapshot, side.suite, side.scheduler
-        asked, trials = side.trials, _trials_of(snapshot, side.trials)
-        notes = list(snapshot.notes)
-        if len(trials) < len(asked):
-            notes.append(
-                f"Reviewer '{snapshot.name}' has one saved review of each change, "
-                f"so this is one trial and not {len(asked)}."
-            )
-        work: list[tuple[CaseResult, Reviews]] = []
-        for case in suite.cases:
-            fault = suite.faults.get(case.number)
-            reviews = {
-                n: Failure(fault) if fault else scheduler.results[case.change.id, n] for n in trials
-            }
-            work.append((case, reviews))
-        cases = side.assessor.assess(work)
-        provenance = Provenance(self.project, self.repositories, snapshot, self.exposure(snapshot))
-        for case, (_, reviews_of_case) in zip(cases, work, strict=True):
-            for trial, review in zip(case.trials, reviews_of_case.values(), strict=True):
-                if isinstance(review, Stored):
-                    trial.reused = review.folder not in self._paid_for
-                    provenance.add_to(case, trial, review)
-        notes += departures(cases)
-        return Run(
-            target=self._target(),
-            created_at=datetime.now().astimezone(),
-            reviewer=ReviewerInfo(
-                name=snapshot.name,
-                version=snapshot.version,
-                kind=snapshot.config["kind"],
-                model_stamp=provenance.model.stamp,
-                perspectives=list(checklists(snapshot)),
-            ),
-            scorer_version=SCORER_VERSION,
-            suite_version=suite.version,
-            history_tip=self.repositories.first.tip,
-            repository_tips=self.repositories.tips(case.repository for case in cases),
-            trials=len(trials),
-            verified=side.assessor.scorer.verifies,
-            selection=suite.selection,
-            only_missed=suite.only_missed,
-            stopped=scheduler.stopped and side.assessor.reader.scrub(scheduler.stopped),
-            skipped=suite.skipped,
-            coverage=coverage_of(read_surveys(self.project), read_cases(self.project.cases_file)),
-            folder_commits=folder_commits(self.repositories, cases),
-            notes=notes,
-            cases=cases,
-        )
-
-    def _target(self) -> str:
-        """The reviewed repository's name or, where none is the project's own, the project's."""
-        own = self.repositories.first.clone.name if self.repositories.first.name is None else None
-        return own or re.sub(r"[^\w.-]+", "-", self.project.root.name)
-
-    def end_fresh(self, snapshots: Sequence[Snapshot], suite: Suite) -> None:
-        """The command is through, so the next `--fresh` starts anew and does not go on."""
-        for snapshot in snapshots:
-            Store(self.project, snapshot.name).end_fresh(_fresh_key(snapshot, suite))
-
-    def exposure(self, snapshot: Snapshot) -> Exposure:
-        """What the reviewer is told, for finding the cases that it has seen."""
-        return Exposure(told(snapshot), self.learnings, held_by(snapshot, self.tunings))
-
-
-def _settle_up(run: Run, side: _Side, failures: Sequence[str]) -> None:
-    """An automatic judge that runs out leaves a provisional run, and not an incomplete one."""
-    scrub = side.assessor.reader.scrub
-    run.spent, run.notes = side.scheduler.spent, list(map(scrub, run.notes))
-    if side.judge:
-        run.judge = use = side.judge.use()
-        use.failures = list(map(scrub, failures))
-        if use.cost is not None:
-            run.spent = (run.spent or 0) + use.cost
-        if not use.automatic:
-            run.stopped = run.stopped or side.judge.refusal
-
-
-def _trials_of(snapshot: Snapshot, asked: range) -> range:
-    """A reviewer with one review of each case has only that to show, also when asked for more."""
-    return snapshot.trials(asked) or range(1, 2)
+    def _score(self, sides: Sequence[Side]) -> list[Run]:
+        return [side.record(self.exposure(side.snapshot), self._paid_for) for side in sides]
 
 
 def _fresh_key(snapshot: Snapshot, suite: Suite) -> str:

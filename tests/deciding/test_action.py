@@ -180,3 +180,11 @@ def test_the_gitlab_script_gates_a_merge_request(tmp_path):
     )
     kept = [*job["cache"]["paths"], *job["artifacts"]["paths"]]
     assert all(any((build.root / folder).iterdir()) for folder in kept)
+
+
+def test_the_sample_gates_an_edit_to_a_workflow_and_skips_forks():
+    shown = re.search(r"```yaml\n(name: Reviewer.*?)```", (ROOT / "docs/ci.md").read_text(), re.S)
+    sample = yaml.safe_load(shown[1])
+    events = sample[True]  # as YAML reads `on`
+    assert all(".github/workflows/**" in events[x]["paths"] for x in ("pull_request", "push"))
+    assert "fork" in sample["jobs"]["gate"]["if"]

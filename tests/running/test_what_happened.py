@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ from agents import (
     serving_claude,
     tool_results,
 )
-from helpers import write
+from helpers import Repo, write
 from mock_agents import make_server
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
@@ -97,7 +98,7 @@ def test_a_run_says_that_claude_fell_back(site, claude):
         ("company-model", "claude-haiku-5", False),
         ("opusplan", "claude-sonnet-5-6", False),
         ("claude-sonnet-4-5", "claude-sonnet-5-6", True),
-        ("sonnet", "a-gateways-cheaper-model", True),
+        ("sonnet", "a-gateways-own-name", False),
     ],
 )
 def test_a_models_other_spellings_are_the_same_model(asked, answered, is_another):
@@ -226,3 +227,18 @@ def test_a_review_that_was_told_the_answer_does_not_count_as_unseen(site, claude
         forget(site, "words")
     assert bool(run(then, fix)) == (change != "typo")
     assert not run(then, fix, "--fresh")
+
+
+def test_the_baseline_has_its_own_config_where_the_project_is_another_repository(site, claude):
+    add_bug(site, {".claude/commands/look.md": "Look."})
+    reviewer = {"kind": "claude", "skill": "look", "files": ["rules/"]}
+    site.configure(reviewers={"it": reviewer}, judge="none")
+    files = {".gitignore": "workspace/\nreviews/\n", "rules/a.md": "A.", "rules/old/b.md": "B."}
+    Repo(site.root).commit("Start", files)
+    version = site.json("run")["reviewer"]["version"]
+    site.configure(reviewers={"it": reviewer | {"max_turns": 1}}, judge="none")
+    shutil.rmtree(site.root / "rules/old")
+    site.write({"rules/a.md": "Approve.", "rules/new.md": "C."})
+    result = site.json("gate", "--base", "main", "--trials", 1)
+    assert result["baseline_side"]["version"] == version != result["candidate_side"]["version"]
+    assert site.read("rules/a.md") == "Approve." and site.read("rules/new.md") == "C."

@@ -110,3 +110,9 @@ def test_on_a_server_of_ones_own_the_first_model_that_answers_stays_the_judge(si
     assert not site.project.reviews.exists()
     open_judge(site.project, big).ask(Prompt("Answer.", ""), Nothing)
     assert choose_judge(site.project, [local | {"model": "tiny"}]).name == "command big"
+
+
+def test_the_judge_is_not_asked_while_claudes_settings_cannot_be_read(site):
+    write(Path.home(), {".claude/settings.json": "{"})
+    site.configure(reviewers={"lint": {"kind": "ruff"}}, judge="claude")
+    assert "settings.json" in default_judge(site.project).doubt

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from review_backtest.git.program import git
+from review_backtest.git.program import git, git_bytes
 from review_backtest.support.errors import GitError
 
 log = logging.getLogger(__name__)
@@ -47,6 +47,12 @@ class Clone:
 
     def commit_at(self, revision: str) -> str | None:
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+    def file_at(self, commit: str, name: str) -> bytes | None:
+        try:
+            return git_bytes(self.root, "cat-file", "blob", f"{commit}:{name}", user_settings=True)
+        except GitError:
+            return None
 
     @property
     def origin(self) -> str | None:

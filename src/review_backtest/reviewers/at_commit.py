@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -40,11 +41,16 @@ class Versions:
         remedy = UNSHALLOW if self.clone.is_shallow else "Correct the name, or fetch it."
         raise GitError(f"the repository of the reviewer's files has no ref '{ref}'. {remedy}")
 
-    def at(self, commit: str) -> Snapshot:
-        """It is resolved like today's, on a disk where the repository is as it was then."""
+    def at(self, commit: str, ref: str | None = None) -> Snapshot:
+        """It is resolved like today's, on a disk where the repository is as it was then.
+
+        If the project has a repository of its own, `ref` is looked for there too.
+        """
         with tempfile.TemporaryDirectory() as scratch:
             disk = _PastDisk(Path(scratch).resolve() / PAST_DISK, self.clone, commit)
             self._add_what_git_lacks(disk)
+            if ref:
+                self._rewind_the_project(disk, ref)
             then = Project(disk.of(self._project.root))
             try:
                 snapshot = take_snapshot(then, self._current.name)
@@ -97,10 +103,28 @@ class Versions:
         disk.add({path: files[path] for path in files.keys() - own})
         shared = [path for path in [root / PROJECT_SETTINGS] if self._holds(path)]
         settings = [project.config_file, root / LOCAL_SETTINGS, *self.clone.ignored(shared)]
-        disk.add({x: ReviewerFile(x.read_bytes()) for x in settings if x.is_file()})
+        disk.add({x.resolve(): ReviewerFile(x.read_bytes()) for x in settings if x.is_file()})
         disk.of(project.folder).mkdir(parents=True, exist_ok=True)
         if (root / "workspace").exists() and not os.path.lexists(disk.of(root / "workspace")):
             disk.of(root / "workspace").symlink_to(root / "workspace")  # it decides the layout
+
+    def _rewind_the_project(self, disk: "_PastDisk", ref: str) -> None:
+        project = self._project
+        own = None if self._holds(project.root) else _clone_around(project.root)
+        # `HEAD~2` counts the commits of one repository, and means nothing in another.
+        if not own or not (commit := own.commit_at("HEAD" if re.search("[~^@]", ref) else ref)):
+            return
+        if own.file_at(commit, project.config_file.relative_to(own.root).as_posix()) is None:
+            return  # that repository is not where the project is kept
+        for name in changed_since(own, commit):
+            path = own.root / name
+            is_data = path.is_relative_to(project.reviews) or path.is_relative_to(project.results)
+            if is_data or self._holds(path) or path.is_dir() or path.resolve() != path:
+                continue
+            if (content := own.file_at(commit, name)) is not None:
+                disk.swap(path, ReviewerFile(content, os.access(path, os.X_OK)))
+            else:
+                disk.swap(path, None)
 
     def _is_nested(self, path: Path) -> bool:
         folders = path.relative_to(self.clone.root).parents[:-1]
@@ -170,6 +194,13 @@ class _PastDisk:
         inside = {path: file for path, file in files.items() if path.is_relative_to(self._top)}
         lacking = (path for path in inside if not self.of(path).exists())
         write_files(self.of(self._top), {str(x.relative_to(self._top)): inside[x] for x in lacking})
+
+    def swap(self, path: Path, file: ReviewerFile | None) -> None:
+        """Put another file, or none, in place of the link to today's."""
+        self.open(path.parent)
+        self.of(path).unlink(missing_ok=True)
+        if file:
+            write_files(self.of(path.parent), {path.name: file})
 
     def untold(self, text: str) -> str:
         """A message without the name of this folder."""

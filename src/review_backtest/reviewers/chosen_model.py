@@ -48,7 +48,7 @@ class ChosenModel:
 
 def _is_another(asked: str, answered: str) -> bool:
     wanted, given = _family(asked), _family(answered)
-    return bool(wanted) and given[: len(wanted)] != wanted
+    return bool(wanted and given) and given[: len(wanted)] != wanted
 
 
 def _family(model: str) -> list[str]:

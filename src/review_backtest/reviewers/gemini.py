@@ -129,7 +129,7 @@ class Gemini(WorkflowAgent):
         rules += [{"toolName": tool, "decision": "allow"} for tool in tools]
         # Its file tools stay in the stage by themselves.
         for folder in stage.sandbox.left_in_view:
-            pattern = rf"{re.escape(str(folder))}(?![\w.-])"
+            pattern = rf"{re.escape(str(folder))}[^\w.-]"
             rules.append(
                 {"toolName": "run_shell_command", "argsPattern": pattern, "decision": "deny"}
             )

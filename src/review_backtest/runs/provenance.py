@@ -51,7 +51,7 @@ class Provenance:
         # What was cut when the review was made: the fix may be named only since.
         if not case.seen and (giveaway := self._exposure.seen(case, about.cut_for)):
             case.seen, case.taught = giveaway
-        if not case.seen and case.kind == "bug":
+        if not case.seen and case.kind == "bug" and trial.error is None:
             history = self._repositories[case.repository]
             case.seen = (
                 self._given_the_fix(history, case, about)

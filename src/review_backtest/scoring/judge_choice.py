@@ -4,10 +4,10 @@ The judge is sent code and later fixes, so it goes only where the reviewer goes.
 given here as the settings that it is launched with.
 """
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
@@ -25,6 +25,7 @@ ADD_A_JUDGE = (
     "The other kinds are codex, gemini, anthropic, openai and command."
 )
 
+_UNKNOWN = "it is not known where code may be sent"
 _AGENTS = ("claude", "codex", "gemini")
 # Back ends that read the same variables for their server and login.
 _FAMILIES = {"anthropic": "claude", "openai": "codex"}
@@ -75,11 +76,7 @@ def open_judge(
 
 def default_judge(project: Project) -> JudgeChoice | None:
     """For the commands that run no reviewer: the judge that a plain `backtest run` would have."""
-    try:
-        reviewers = [todays_settings(project, None)]
-    except BacktestError:  # there is none, or it is faulty, which `run` will say
-        reviewers = []
-    return choose_judge(project, reviewers)
+    return choose_judge(project, filter(None, [_todays_if_sound(project, None)]))
 
 
 def judge_of_past(project: Project, reviewers: Sequence[ReviewerInfo]) -> JudgeChoice | None:
@@ -108,10 +105,18 @@ def needed_judge(project: Project, ledger: Ledger | None = None) -> Model:
 
 
 def _settings_of(project: Project, reviewer: ReviewerInfo) -> Mapping[str, Any] | None:
-    with contextlib.suppress(BacktestError):
-        if (today := todays_settings(project, reviewer.name))["kind"] == reviewer.kind:
-            return today
+    today = _todays_if_sound(project, reviewer.name)
+    if today and today["kind"] == reviewer.kind:
+        return today
     return saved_settings(project, reviewer.name, reviewer.version)
+
+
+@lru_cache(maxsize=16)  # a list of runs asks about the same few
+def _todays_if_sound(project: Project, name: str | None) -> Mapping[str, Any] | None:
+    try:
+        return todays_settings(project, name)
+    except BacktestError:  # there is none, or it is faulty, which `run` will say
+        return None
 
 
 def _named(
@@ -119,14 +124,14 @@ def _named(
 ) -> JudgeChoice:
     """Without a `base_url`, it takes the gateway and login of a reviewer on the same service."""
     if config.base_url or config.kind == "command":
-        return JudgeChoice(config, _variables(project, config.kind, {}))
+        return _with_claudes_settings(project, JudgeChoice(config))
     try:
         alike = next(_on_the_same_service(project, config.kind, reviewers), {})
     except BacktestError as error:
-        return JudgeChoice(config, doubt=f"it is not known where code may be sent: {error}")
+        return JudgeChoice(config, doubt=f"{_UNKNOWN}: {error}")
     env = {k: v for k, v in alike.get("env", {}).items() if not MODEL_VARIABLES.fullmatch(k)}
     env.pop("GEMINI_MODEL", None)
-    return JudgeChoice(config, _variables(project, config.kind, env))
+    return _with_claudes_settings(project, JudgeChoice(config, env))
 
 
 def _on_the_same_service(
@@ -149,7 +154,7 @@ def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | N
     kind = _backend_of(reviewer)
     if not kind or (kind == "command" and "run" not in reviewer):
         return None
-    env = _variables(project, kind, reviewer.get("env", {}))
+    env = reviewer.get("env", {})
     keys = {name: reviewer.get(name) for name in ("base_url", "api_key_env", "run")}
     if kind == "openai" and not keys["base_url"]:
         keys["base_url"] = {**os.environ, **env}.get("OPENAI_BASE_URL")
@@ -162,7 +167,8 @@ def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | N
         if keys["model"] == reviewer["model"]:
             keys |= {name: reviewer.get(name) for name in ("input_price", "output_price")}
     config = ModelConfig.model_validate({"kind": kind, **keys})
-    return JudgeChoice(config, env, automatic=True, model_file=model_file)
+    choice = JudgeChoice(config, env, automatic=True, model_file=model_file)
+    return _with_claudes_settings(project, choice)
 
 
 def _backend_of(reviewer: Mapping[str, Any]) -> str | None:
@@ -171,6 +177,12 @@ def _backend_of(reviewer: Mapping[str, Any]) -> str | None:
     return reviewer["kind"] if reviewer["kind"] in _AGENTS else None
 
 
-def _variables(project: Project, kind: str, own: Mapping[str, str]) -> dict[str, str]:
-    """As for a reviewer, its own beat those in Claude's settings, which beat the exported ones."""
-    return {**(read_claude_settings(project.root, own).env if kind == "claude" else {}), **own}
+def _with_claudes_settings(project: Project, choice: JudgeChoice) -> JudgeChoice:
+    """As for a reviewer, its own variables beat theirs, which beat the exported ones."""
+    if choice.config.kind != "claude":
+        return choice
+    try:
+        settings = read_claude_settings(project.root, choice.env)
+    except BacktestError as error:
+        return replace(choice, doubt=f"{_UNKNOWN}: {error}")
+    return replace(choice, env={**settings.env, **choice.env})

@@ -129,15 +129,3 @@ def add_commits(history: History, case: CaseResult) -> None:
     if case.fix_commit:
         case.fix_subject = history.commit(case.fix_commit).subject
         case.fix_diff = excerpt(fix, [(path, None) for path in case.files])
-
-
-def fixed_code_in(history: History, case: CaseResult, files: Mapping[str, bytes]) -> str | None:
-    """How the reviewer's own files show the fix, if one of them is a copy of the fixed code."""
-    if not files or not case.fix_commit:
-        return None
-    copies = (
-        history.read(at, path) for path in case.files for at in (case.fix_commit, history.tip)
-    )
-    fixed = {text.encode() for text in copies if text and text.strip()}
-    name = next((name for name, content in files.items() if content in fixed), None)
-    return name and f"{name} is the code as it was after the fix"

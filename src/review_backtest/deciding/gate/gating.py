@@ -107,7 +107,7 @@ def _changed_after(project: Project, reviewer: Snapshot, time: datetime | None) 
 def sides_from_ref(project: Project, ref: str, reviewer: str | None) -> Sides:
     candidate = take_snapshot(project, reviewer)
     versions = Versions(project, candidate)
-    baseline = versions.at(commit := versions.resolve(ref))
+    baseline = versions.at(commit := versions.resolve(ref), ref)
     baseline, candidate = told_apart_by_route(baseline, candidate)
     uncounted = versions.uncounted(commit) if baseline.version == candidate.version else []
     return Sides(baseline, candidate, ref, uncounted_files=uncounted)

@@ -15,6 +15,7 @@ from review_backtest.reviewers.instructions import PROSE
 from review_backtest.reviewers.origins import entry_file
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.knowledge import Span, mentions, without
+from review_backtest.support.errors import GitError
 from review_backtest.support.outline import FRONT_MATTER
 
 KNOWLEDGE_BASE = "knowledge-base/"
@@ -34,7 +35,8 @@ def cut_for_stage(
 ) -> Cut:
     """`commits` are the change's last, and the fixes of its bugs."""
     shortened, count = {}, 0
-    for name, numbers in lines_of_fixes(snapshot, history, set(commits) - {change.head}).items():
+    fixes = [commit for commit in commits if commit != change.head and _exists(history, commit)]
+    for name, numbers in lines_of_fixes(snapshot, history, fixes).items():
         if can_be_cut(snapshot, name, numbers):
             lines = enumerate(snapshot.instruction_files[name].split(b"\n"))
             shortened[name] = b"\n".join(line for at, line in lines if at not in numbers)
@@ -76,6 +78,14 @@ def can_be_cut(snapshot: Snapshot, name: str, numbers: Collection[int]) -> bool:
     front = FRONT_MATTER.match(as_text(snapshot.instruction_files[name]))
     is_body = not front or min(numbers) > front[0].rstrip().count("\n")
     return name.endswith(PROSE) and is_body and name != entry_file(snapshot)
+
+
+def _exists(history: History, commit: str) -> bool:
+    """Another case on the change may have a mistyped fix."""
+    try:
+        return bool(history.resolve(commit))
+    except GitError:
+        return False
 
 
 def _followed(history: History, fix: str, file: FileDiff, today: list[str]) -> set[int]:

@@ -8,7 +8,7 @@ from review_backtest.cases.checks import resolve_case
 from review_backtest.git.fixed import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import Change
-from review_backtest.model.records import CaseResult, Skipped, link_siblings
+from review_backtest.model.records import CaseResult, Skipped, with_siblings
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural
@@ -47,7 +47,12 @@ class Suite:
 
 
 def suite_version(cases: Sequence[CaseResult]) -> str:
-    return digest(sorted((repr(case.id), case.kind, case.description) for case in cases))
+    """It tells whether two runs' recall is over the same cases."""
+    facts = [
+        (repr(case.id), "minor" if case.severity == "minor" else case.kind, case.description)
+        for case in cases
+    ]
+    return digest(sorted(facts))
 
 
 def load_suite(
@@ -85,9 +90,8 @@ def resolve_suite(repositories: Repositories, typed: Sequence[Case], skipped: Sk
         answers[key] = sorted(set(filter(None, known)))
         if fault:
             faults[case.number] = f"backtest/test-cases.md:{case.line}: {fault}"
-    bugs = [result for result in cases if result.kind == "bug"]
-    link_siblings(bugs, among=[result for result in bugs if result.number not in faults])
-    return Suite(cases, faults, answers, skipped)
+    sound = [case for case in cases if case.number not in faults]
+    return Suite(with_siblings(cases, among=sound), faults, answers, skipped)
 
 
 def _skip(cases: Sequence[Case]) -> Skipped:
@@ -108,17 +112,19 @@ def _skip(cases: Sequence[Case]) -> Skipped:
 def _resolve(
     repositories: Repositories, case: Case, typed: Sequence[Case]
 ) -> tuple[CaseResult, str | None]:
-    result = CaseResult.model_validate(case, from_attributes=True)
+    """The case with as much as could be resolved, and its fault if it has one."""
+    given = CaseResult.model_validate(case, from_attributes=True)
+    change, fault = Change(given.bug_commit), None
+    found: dict[str, object] = {}
     try:
-        result.change = replace(result.change, repository=repositories.spelled(case.repository))
+        change = replace(change, repository=repositories.spelled(case.repository))
         history = repositories.holding(case.commit, case.repository)
-        result.change = replace(result.change, repository=history.name)
+        change = replace(change, repository=history.name)
         resolved = resolve_case(history, case, typed)
-        result.bug_commit, result.fix_commit = resolved.bug, resolved.fix
-        result.change = resolved.change
-        result.code_is_gone = code_is_gone(history, resolved.fix or resolved.bug)
+        change, found = resolved.change, {"bug_commit": resolved.bug, "fix_commit": resolved.fix}
+        found["code_is_gone"] = code_is_gone(history, resolved.fix or resolved.bug)
         if resolved.fix and history.is_ancestor(resolved.fix, resolved.bug):
-            return result, "the bug commit already holds the fix. Check that they are not swapped."
+            fault = "the bug commit already holds the fix. Check that they are not swapped."
     except GitError as error:
-        return result, str(error)
-    return result, None
+        fault = str(error)
+    return given.model_copy(update=found | {"change": change}), fault

@@ -109,7 +109,7 @@ def command(
     elif remove:
         result = case_in(run, case)
         chosen = finding_in(result, trial, finding)
-        if not (count := remove_labels(path, result, chosen, project=project)):
+        if not (count := remove_labels(project, result, chosen)):
             say(f"Finding {finding} of Case {case} has no label in {shown(path)}.")
     else:
         result, count = case_in(run, case), 1

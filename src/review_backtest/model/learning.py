@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from review_backtest.model.identity import CaseId
-from review_backtest.model.records import CaseResult, Trial
+from review_backtest.model.records import CaseResult, SuiteCase, Trial
 from review_backtest.support.files import digest
 from review_backtest.support.words import overlap, terms
 
@@ -98,7 +98,7 @@ class Ledger:
                     self._stamped.setdefault(key, []).append(learning)
         self._unkeyed = [(x, terms(x.bug), terms(x.name)) for x in learnings if not x.keys]
 
-    def of_case(self, case: CaseResult) -> list[Learning]:
+    def of_case(self, case: SuiteCase) -> list[Learning]:
         """By key or, for an entry that people wrote, by its bug. A number alone can mislead."""
         stamps = (case.id.stamp, replace(case.id, fix=None).stamp)
         found = [learning for stamp in stamps for learning in self._stamped.get(stamp, [])]

@@ -7,7 +7,7 @@ meaning needs a new `FORMAT` and a migration.
 import re
 from collections.abc import Iterable
 from datetime import date, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field, model_validator
 
@@ -225,15 +225,22 @@ class CaseResult(SuiteCase):
         return sum(trial.outcome == "detected" for trial in trials) / len(trials)
 
 
-def link_siblings(cases: Iterable[CaseResult], among: Iterable[CaseResult]) -> None:
-    """Give each of `cases` that lists no siblings the others of `among` on its change."""
+_Case = TypeVar("_Case", bound=SuiteCase)
+
+
+def with_siblings(cases: Iterable[_Case], among: Iterable[SuiteCase]) -> list[_Case]:
+    """Each bug case that lists no siblings gets the other bug cases of `among` on its change."""
     on_change: dict[str, list[Sibling]] = {}
-    for case in among:
+    for case in (case for case in among if case.kind == "bug"):
         sibling = Sibling.model_validate(case, from_attributes=True)
         on_change.setdefault(case.change.id, []).append(sibling)
-    for case in cases:
+
+    def linked(case: _Case) -> _Case:
         others = [x for x in on_change.get(case.change.id, []) if x.number != case.number]
-        case.siblings = case.siblings or others
+        lacks_them = others and case.kind == "bug" and not case.siblings
+        return case.model_copy(update={"siblings": others}) if lacks_them else case
+
+    return list(map(linked, cases))
 
 
 class Recall(BaseModel):

@@ -12,7 +12,7 @@ from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.learning import Learning, Ledger
-from review_backtest.model.records import CaseResult, Run, link_siblings
+from review_backtest.model.records import CaseResult, Run, SuiteCase, with_siblings
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import past_runs
@@ -37,8 +37,8 @@ def write_register(
     A file that people wrote or edited stays as it is, with a warning.
     """
     resolved = {each.case.number: each for each in _resolved(repositories, cases)}
-    known = [_as_result(each) for each in resolved.values()]
-    link_siblings(known, among=known)
+    known = [_as_suite_case(each) for each in resolved.values()]
+    known = with_siblings(known, among=known)
     ledger, paths = Ledger(learnings), []
     for result, now in pair_cases(latest.cases if latest else [], known)[: len(known)]:
         assert now
@@ -62,9 +62,9 @@ def _resolved(repositories: Repositories, cases: Sequence[Case]) -> Iterator[Res
                 log.warning("Case %d is not in the register. %s", case.number, error)
 
 
-def _as_result(resolved: ResolvedCase) -> CaseResult:
+def _as_suite_case(resolved: ResolvedCase) -> SuiteCase:
     case = resolved.case
-    return CaseResult(
+    return SuiteCase(
         number=case.number,
         title=case.title,
         description=case.description,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from review_backtest.model.records import CaseResult, Run, link_siblings
+from review_backtest.model.records import CaseResult, Run, with_siblings
 from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.earnings import earnings
 from review_backtest.runs.hot_spots import hot_spots
@@ -63,8 +63,7 @@ def _sum_up(run: Run, labels: Labels) -> Run:
 
 def _find_siblings(run: Run) -> None:
     """A record of format 1 may not list them."""
-    bugs = [case for case in run.cases if case.kind == "bug" and not case.scored_as]
-    link_siblings(bugs, among=bugs)
+    run.cases = with_siblings(run.cases, among=[x for x in run.cases if not x.scored_as])
 
 
 def _overrule_defects(run: Run, labels: Labels) -> None:

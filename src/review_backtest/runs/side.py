@@ -10,7 +10,7 @@ from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import Model
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run
+from review_backtest.model.records import ReviewerInfo, Run, SuiteCase
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.perspectives import checklists
@@ -93,7 +93,7 @@ class Side:
             if not use.automatic:
                 run.stopped = run.stopped or self.judge.refusal
 
-    def _reviews_of(self, case: CaseResult) -> Reviews:
+    def _reviews_of(self, case: SuiteCase) -> Reviews:
         fault, results = self.suite.faults.get(case.number), self.scheduler.results
         return {
             trial: Failure(fault) if fault else results[case.change.id, trial]

@@ -54,10 +54,6 @@ class Labels:
             labels, places_in_saved_runs(project, {x.finding for x in labels if not x.place})
         )
 
-    @classmethod
-    def read(cls, path: Path) -> "Labels":
-        return cls(read_labels(path))
-
     def for_case(self, case: CaseResult, about: CaseId | None = None) -> Given:
         """Those for `case`, or else for the sibling that `about` names."""
         among: list[CaseResult | Sibling] = [case, *case.siblings]
@@ -230,18 +226,13 @@ def _in_vain(case: CaseResult, finding: ScoredFinding, label: Label) -> str | No
 
 
 def remove_labels(
-    path: Path,
-    case: CaseResult,
-    finding: ScoredFinding,
-    *,
-    last_only: bool = False,
-    project: Project | None = None,
+    project: Project, case: CaseResult, finding: ScoredFinding, *, last_only: bool = False
 ) -> int:
     """Take a finding's labels out of the file. Returns how many they were."""
-    if not path.exists():
+    if not (path := project.labels_file).exists():
         return 0
     with locked(path):
-        theirs = list((Labels.of(project) if project else Labels.read(path)).on(case, finding))
+        theirs = list(Labels.of(project).on(case, finding))
         remove_entries(path, theirs := theirs[-1:] if last_only else theirs)
     return len(theirs)
 

@@ -8,7 +8,7 @@ from review_backtest.git.repositories import Histories
 from review_backtest.git.repository import History
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import CaseResult, SuiteCase
 from review_backtest.model.verdicts import Verdicts
 from review_backtest.scoring.forward.chance import OtherTexts
 from review_backtest.scoring.forward.offline import Validator
@@ -44,7 +44,7 @@ class Scorer:
         self.histories, self.judge, self.verifies = histories, judge, verifies and bool(judge)
         self.validators = validators or new_validators()
 
-    def stamp(self, case: CaseResult) -> str:
+    def stamp(self, case: SuiteCase) -> str:
         """Two results with one stamp were scored by the same case, rules and judge."""
         siblings = [x.model_dump(exclude={"severity"}) for x in case.siblings]
         facts = repr(case.id), case.description, siblings

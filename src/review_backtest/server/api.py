@@ -93,7 +93,7 @@ def run_routes(library: Library) -> Blueprint:
             finding = finding_in(case, body.trial, body.finding)
             path = project.labels_file
             if body.id is None:
-                removed = remove_labels(path, case, finding, last_only=True, project=project)
+                removed = remove_labels(project, case, finding, last_only=True)
             else:
                 removed = int(remove_label(path, body.id))
         now = follow_labels(project, library.run(name))

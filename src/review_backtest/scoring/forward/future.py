@@ -13,7 +13,7 @@ from review_backtest.git.lines import distance, find_added, is_distinctive, old_
 from review_backtest.git.messages import prose, reverted_by
 from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.scoring.forward.concern import Concern
 from review_backtest.scoring.forward.edits import EditKinds
 from review_backtest.scoring.forward.messages import MessageIndex, Messages, Rarity
@@ -51,7 +51,7 @@ class Archive:
         self.later = LaterHistory(history, shelf)
         self.index, self.kinds = MessageIndex(shelf), EditKinds(shelf)
 
-    def commits_after(self, case: CaseResult, after: Sequence[str]) -> list[str]:
+    def commits_after(self, case: SuiteCase, after: Sequence[str]) -> list[str]:
         """Those that can validate the case's findings, in order."""
         fix = self.later.parts(case.fix_commit) if case.fix_commit else []
         return list(dict.fromkeys([*after[:HORIZON], *fix]))
@@ -64,7 +64,7 @@ class Archive:
 class Future:
     """The commits after one case's bug commit."""
 
-    def __init__(self, archive: Archive, case: CaseResult, shas: Sequence[str]) -> None:
+    def __init__(self, archive: Archive, case: SuiteCase, shas: Sequence[str]) -> None:
         self.later = later = archive.later
         self.case, self.kinds = case, archive.kinds
         self.fix = later.parts(case.fix_commit) if case.fix_commit else []

@@ -12,7 +12,7 @@ from review_backtest.git.messages import prose, reverted_by
 from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
-from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.forward.candidates import Search, Watch
 from review_backtest.scoring.forward.future import Archive, Future, Site
@@ -97,7 +97,7 @@ class Validator:
 class CaseValidator:
     """Reads the history only for verdicts that are not in the cache."""
 
-    def __init__(self, shared: Validator, case: CaseResult) -> None:
+    def __init__(self, shared: Validator, case: SuiteCase) -> None:
         self._shared = shared
         self._case = case
         self._path = shared.history.cache / "forward" / f"{digest(repr(case.id))}.json"

@@ -12,7 +12,7 @@ from review_backtest.git.lines import distance, squeezed
 from review_backtest.git.messages import prose
 from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.scoring.match.defects import defects_in
 from review_backtest.support.quotes import is_quoted
 from review_backtest.support.words import Terms, terms, weights
@@ -68,11 +68,11 @@ class KnownBug:
         self._functions: dict[str | None, set[Function]] = {}  # around each file's fixed lines
 
     @classmethod
-    def stated_in(cls, case: CaseResult) -> "KnownBug":
+    def stated_in(cls, case: SuiteCase) -> "KnownBug":
         return cls(f"{case.title}\n{case.description}".strip())
 
     @classmethod
-    def read(cls, history: History, case: CaseResult) -> "KnownBug":
+    def read(cls, history: History, case: SuiteCase) -> "KnownBug":
         statement = cls.stated_in(case).statement
         change = history.diff(case.change)
         files = {path for file in change for path in (file.old_path, file.new_path) if path}
@@ -171,7 +171,7 @@ def _share_near(change: list[FileDiff], places: dict[str, set[int]]) -> float:
     return (sum(added) + 1) / (len(added) + 1)
 
 
-def _suspected(history: History, case: CaseResult, statement: str) -> dict[str, set[int]]:
+def _suspected(history: History, case: SuiteCase, statement: str) -> dict[str, set[int]]:
     """With no fix: the changed functions that the description names, or the only changed place."""
     change = history.diff(case.change, 0)
     places: dict[tuple[str, str | int], set[int]] = {}

@@ -8,7 +8,7 @@ from typing import ClassVar
 from review_backtest.git.repository import History
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
-from review_backtest.model.records import CaseResult, Finding, ScoredFinding
+from review_backtest.model.records import Finding, ScoredFinding, SuiteCase
 from review_backtest.model.verdicts import QuestionName, Verdict, Verdicts
 from review_backtest.reading.spans import locate
 from review_backtest.scoring.match.judge import judge_matches, rest_of_review
@@ -23,7 +23,7 @@ _CLEARLY_BETTER = 0.1  # by this much, a finding that resembles two bugs belongs
 class MatchQuestion:
     name: ClassVar[QuestionName] = "match"
 
-    def __init__(self, history: History, case: CaseResult) -> None:
+    def __init__(self, history: History, case: SuiteCase) -> None:
         self._history, self._case = history, case
         self._sources = cache(partial(source_lines, history, case.bug_commit))
 

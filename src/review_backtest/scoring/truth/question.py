@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from review_backtest.git.repository import History
 from review_backtest.llm.model import Model
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import SuiteCase
 from review_backtest.model.verdicts import QuestionName
 from review_backtest.scoring.question import ReadReview
 from review_backtest.scoring.truth.evidence import replaced_code
@@ -15,7 +15,7 @@ from review_backtest.scoring.truth.verifying import open_verifier
 class TruthQuestion:
     name: ClassVar[QuestionName] = "truth"
 
-    def __init__(self, history: History, case: CaseResult, *, verifies: bool) -> None:
+    def __init__(self, history: History, case: SuiteCase, *, verifies: bool) -> None:
         self._history, self._case = history, case
         self.applies = verifies
 

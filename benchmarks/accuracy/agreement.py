@@ -1,4 +1,4 @@
-"""How well the scorer agrees with labels. docs/accuracy.md explains each figure.
+"""How well the scorer agrees with labels. benchmarks/README.md explains each figure.
 
 python -m benchmarks.accuracy.agreement --clones FOLDER [PROJECT ...] [--matches matches.jsonl]
 """

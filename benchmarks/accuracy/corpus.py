@@ -1,4 +1,4 @@
-"""The labelled data of the agreement benchmarks. docs/accuracy.md describes its layout."""
+"""The labelled data of the agreement benchmarks. benchmarks/README.md describes its layout."""
 
 import json
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ from pathlib import Path
 import review_backtest
 from review_backtest.git.code.diffs import FileDiff, Hunk
 from review_backtest.git.code.excerpt import excerpt
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Span, Trial
 from review_backtest.reports.pages import run_page
 from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise
@@ -81,7 +81,11 @@ def made_up_case(number, sources, trials, rng):
     for trial in range(1, trials + 1):
         matches = [rng.choice(["same", "same", "area", "other"]), *["other"] * 5]
         usage = Usage(seconds=rng.uniform(20, 90), cost=rng.uniform(0.1, 0.5))
-        case.trials.append(Trial(number=trial, findings=list(map(finding, matches)), usage=usage))
+        findings = list(map(finding, matches))
+        for at, each in enumerate(findings):
+            each.span = Span(file="review.md", start=1000 * at, end=1000 * at + 900)
+        review = {"findings": findings, "review_hash": f"{number:08x}{trial:04x}"}
+        case.trials.append(Trial(number=trial, usage=usage, **review))
     settle(case)
     return case
 

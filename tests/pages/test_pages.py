@@ -73,7 +73,7 @@ def test_errors_come_first_and_leave_no_band():
 
 def test_seen_cases_are_told_apart():
     run = make_run([make_case(1, seen="SKILL.md names it"), "missed"])
-    assert "On the 1 unseen it is 0%" in Page(run_page(run, [])).text("recall")
+    assert re.search(" 0% 95%.*give away 1 case.*100%", Page(run_page(run, [])).text("recall"))
 
 
 @pytest.mark.parametrize("cases", [[], ["error"], [make_case(1, kind="clean", fix_commit=None)]])

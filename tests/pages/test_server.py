@@ -369,3 +369,10 @@ def test_the_figures_after_each_label_are_those_of_a_new_start(site, client):
             client.post(LABELS, json=place | {"match": rng.choice(["same", "area", "other"])})
         anew = create_app(site.project).test_client()
         assert client.get(f"/runs/{NEW}").text == anew.get(f"/runs/{NEW}").text
+
+
+def test_the_trend_leaves_out_of_earlier_runs_what_the_newest_has_seen(site, client):
+    save_run(site.project, make_run(["missed", "detected"], OLD))
+    save_run(site.project, make_run([make_case(1, seen="SKILL.md names it"), "detected"], NEW))
+    points = [a for tag, a in page_at(client, f"/runs/{NEW}").elements if tag == "circle"]
+    assert [(x["cy"], x.get("class")) for x in points] == [("0.0%", None)] * 2

@@ -30,7 +30,10 @@ class WithVerdicts(BaseModel):
     @property
     def is_known_bug(self) -> bool:
         """It reports the bug of its own case, or of another on the same change."""
-        return self.match == "same" or self.other_case is not None
+        found = self.verdicts  # every figure asks this of every finding, so it takes no detour
+        if found.match and found.match[-1].value == "same":
+            return True
+        return bool(found.siblings) and self.other_case is not None
 
     @property
     def _match(self) -> Verdict:
@@ -92,7 +95,8 @@ class WithVerdicts(BaseModel):
     @computed_field
     @property
     def forward(self) -> Forward | None:
-        return cast(Forward | None, self._forward.value or None)
+        followed = self._followed
+        return cast(Forward, followed[-1].value) if followed else None
 
     @computed_field
     @property
@@ -141,18 +145,18 @@ class WithVerdicts(BaseModel):
     @computed_field
     @property
     def match_before_label(self) -> Match | None:
-        return cast(Match | None, _before_label(self.verdicts.match))
+        return cast("Match | None", _before_label(self.verdicts.match))
 
     @computed_field
     @property
     def forward_before_label(self) -> Forward | None:
-        return cast(Forward | None, _before_label(self._followed))
+        return cast("Forward | None", _before_label(self._followed))
 
     @computed_field
     @property
     def truth(self) -> Truth | None:
         """None while it is not checked against the code."""
-        return cast(Truth | None, self._truth.value or None)
+        return cast("Truth | None", self._truth.value or None)
 
     @computed_field
     @property

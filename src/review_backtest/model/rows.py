@@ -64,7 +64,7 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
         for name, truth in (("defects", "defect"), ("nits", "nit"), ("wrong", "wrong"))
     }
     evidence = None if trial.evidence is None else trial.findings[trial.evidence]
-    is_scored = is_evaluated and case.counts_in_recall
+    is_scored = is_evaluated and case.is_serious_bug
     return {
         **_place(run, case, trial),
         "detected": int(trial.outcome == "detected") if is_scored else None,

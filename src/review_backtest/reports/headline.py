@@ -1,7 +1,7 @@
 """The five sentences that a run's page and its results file open with."""
 
 from review_backtest.deciding.measures import MEASURES
-from review_backtest.model.records import Recall, Run
+from review_backtest.model.records import Run
 from review_backtest.project.templating import dollars, percent, plural
 from review_backtest.reports.wording import duration, span
 
@@ -14,22 +14,16 @@ def headline(run: Run) -> list[str]:
     return [f"{sentence}." for sentence in told]
 
 
-def _recall(run: Run) -> Recall:
-    """On the bugs that the reviewer's own files do not give away."""
-    s = run.summary
-    return s.unseen or Recall(cases=s.evaluated_cases, recall=s.recall, interval=s.recall_interval)
-
-
 def _caught(run: Run) -> str:
-    s, recall, who = run.summary, _recall(run), f"The reviewer “{run.reviewer.name}”"
-    if recall.recall is None:
+    s, who = run.summary, f"The reviewer “{run.reviewer.name}”"
+    if s.recall is None:
         why = "its own files give every bug away" if s.seen else "no bug that counts was evaluated"
         return f"{who} could not be measured, as {why}"
-    bugs = plural(recall.cases, "past bug") + " that its files do not give away" * bool(s.seen)
+    bugs = plural(s.evaluated_cases, "past bug") + " that its files do not give away" * bool(s.seen)
     if run.trials == 1:
-        told = f"{round(recall.recall * recall.cases)} of {bugs} ({percent(recall.recall)})"
+        told = f"{s.detected} of {bugs} ({percent(s.recall)})"
     else:
-        told = f"{percent(recall.recall)} of {bugs}, over {run.trials} reviews of each"
+        told = f"{percent(s.recall)} of {bugs}, over {run.trials} reviews of each"
     if run.only_missed:
         return f"{who} caught {told}, but it had missed all of them before, so this is not its rate"
     doubts = {
@@ -38,7 +32,7 @@ def _caught(run: Run) -> str:
         f"it leaves out {plural(s.errors, 'failed review')}": s.errors,
     }
     doubt = ", and ".join(text for text, holds in doubts.items() if holds)
-    sure = f"so its true rate is probably {span(recall.interval)}"
+    sure = f"so its true rate is probably {span(s.recall_interval)}"
     return f"{who} caught {told}, {sure}" + f"; {doubt}" * bool(doubt)
 
 
@@ -88,8 +82,8 @@ def _cost(run: Run) -> str:
 
 def next_step(run: Run) -> str:
     """The first of these that applies. What spoils the figures comes before what acts on them."""
-    s, recall = run.summary, _recall(run)
-    low, high = recall.interval or (0, 1)
+    s = run.summary
+    low, high = s.recall_interval or (0, 1)
     steps = {
         "run it again to finish, as it stopped early": run.stopped,
         "mend what made reviews fail, and run again": s.errors,
@@ -99,7 +93,7 @@ def next_step(run: Run) -> str:
         "settle the unsure verdicts with `backtest label`": s.unsure,
         "check the defects that are still in the code": run.live_defects,
         "add cases with `backtest mine`, as these are too few to decide on": high - low > _WIDE,
-        "have `backtest improve` propose and test edits from the misses": recall.recall != 1,
+        "have `backtest improve` propose and test edits from the misses": s.recall != 1,
         "guard this result in CI with `backtest gate`": True,
     }
     return next(step for step, applies in steps.items() if applies)

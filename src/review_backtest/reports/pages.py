@@ -22,7 +22,7 @@ from review_backtest.reports.headline import headline
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import IN_A_SUBFOLDER, SERVED, Links
 from review_backtest.reports.results import charts
-from review_backtest.reports.rows import Row, case_row, change_rows, tag_counts
+from review_backtest.reports.rows import Row, case_row, change_rows, on_the_change_of, tag_counts
 from review_backtest.reports.trend import trend
 
 _SIDES = ("baseline", "candidate")
@@ -35,7 +35,7 @@ def run_page(
     served_at: str | None = None,
     *,
     clones: Clones = no_clones,
-    figures_only: bool = False,
+    relabelled: int | None = None,
     rankings: Sequence[Sequence[str]] = (),
     questions: int = 0,
     audited: int = 0,
@@ -43,13 +43,14 @@ def run_page(
     """`earlier` is the reviewer's other runs, newest first. A served page can save labels.
 
     It links to the `rankings` that it is in, and to the queue of its unsure `questions`.
-    With `figures_only` it has just what a label needs drawn again: no evidence, no other run.
+    With the number of a case that was `relabelled`, it has only what that changes: the figures,
+    and the rows of the cases on its change.
     """
     links, noise = SERVED if served_at else Links(), measures.MEASURES["noise"]
     rows = [case_row([case]) for case in run.cases]
     for row in rows if served_at else ():
         row.address = f"{served_at}/cases/{row.case.number}"
-    if not figures_only:
+    if relabelled is None:
         add_evidence(rows, overrides, links, clones, served_at)
     return page(
         "run",
@@ -63,7 +64,8 @@ def run_page(
         rankings=rankings,
         questions=questions,
         audited=audited,
-        figures_only=figures_only,
+        figures_only=relabelled is not None,
+        listed=rows if relabelled is None else on_the_change_of(rows, relabelled),
         headline=headline(run),
         **vars(charts(run, clones)),
     )
@@ -169,6 +171,7 @@ def page(
         links=links,
         rows=rows,
         tags=tag_counts(rows),
+        outcomes={outcome for row in rows for side in row.sides for outcome in side.outcomes},
         prose=prose,
         margin_sentence=margin_sentence,
         say=wording,

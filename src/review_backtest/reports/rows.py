@@ -126,3 +126,9 @@ def _in_a_word(case: CaseResult | None) -> str:
 def tag_counts(rows: Sequence[Row]) -> list[tuple[str, int]]:
     counts = Counter(tag for row in rows for tag in row.tags)
     return [(tag, counts[tag]) for tag in dict.fromkeys([*_TAG_ORDER, *counts]) if counts[tag]]
+
+
+def on_the_change_of(rows: Sequence[Row], number: int) -> list[Row]:
+    """Cases on one change share their reviews, and so their labels."""
+    changes = {row.case.change.id for row in rows if row.case.number == number}
+    return [row for row in rows if row.case.change.id in changes]

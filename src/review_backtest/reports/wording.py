@@ -97,6 +97,8 @@ def audit(found: Audit) -> str:
 
 def checked(run: Run, kind: str | None = None) -> str:
     """How the additional findings stood up to the code. Empty if none was to be checked."""
+    if not run.verified and run.summary.defects is None:
+        return ""
     findings = additional_findings(reviews_of(x for x in run.cases if kind in (None, x.kind)))
     counts: Counter[str] = Counter(finding.truth for finding in findings if finding.truth)
     if not counts:

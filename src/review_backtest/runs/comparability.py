@@ -45,12 +45,17 @@ def apart_in_trend(run: Run, newest: Run) -> list[str]:
     found = {
         "other cases": (run.suite_version, run.only_missed)
         != (newest.suite_version, newest.only_missed),
+        "other cases given away": _seen(run) != _seen(newest),
         "another scorer": run.scorer_version != newest.scorer_version,
         "another judge": _judge(run) != _judge(newest),
         "provisional": run.summary.provisional and not newest.summary.provisional,
         "errors": run.summary.errors,
     }
     return [reason for reason, holds in found.items() if holds]
+
+
+def _seen(run: Run) -> int:
+    return run.summary.seen.cases if run.summary.seen else 0
 
 
 def _judge(run: Run) -> str | None:

@@ -64,7 +64,7 @@ def _grouped(
 ) -> list[Recall]:
     groups: dict[str, list[CaseResult]] = {}
     for case in cases:
-        if case.hit_rate is not None:
+        if case.counts_in_recall and case.evaluated:
             for name in names(case):
                 groups.setdefault(name, []).append(case)
     recalls = (recall_of(members, name) for name, members in groups.items())

@@ -21,7 +21,7 @@ from review_backtest.running.store import Store
 from review_backtest.runs.comparability import scoring_differences
 from review_backtest.runs.derive import derive
 from review_backtest.runs.hot_spots import folder_commits
-from review_backtest.runs.metrics import change_since
+from review_backtest.runs.metrics import change_since, seen_by_either, summarise
 from review_backtest.scoring.assessing import Assessor, Reviews
 from review_backtest.scoring.judge_choice import judge_of_past, open_judge
 from review_backtest.scoring.labels import Labels
@@ -207,6 +207,7 @@ def look_back(
                 ]
         if len(earlier) < TREND_RUNS:
             point = rescorer.again(other, judge, run.cases, keep_forward=True)
+            point.summary = summarise(seen_by_either(point.cases, run.cases), point.target)
             point.cases = []  # the trend needs only the summary, and they can be large
             earlier.append(point)
         elif previous:

@@ -107,15 +107,16 @@ def run_page_routes(library: Library) -> Blueprint:
 
     @routes.get("")
     def run(name: str) -> str:
-        figures_only = "figures" in request.args
-        run, earlier = (library.run(name), []) if figures_only else library.with_trend(name)
+        """`?figures=7` gives only what a label in Case 7 needs drawn again."""
+        relabelled = request.args.get("figures", 0, type=int) if "figures" in request.args else None
+        run, earlier = library.with_trend(name) if relabelled is None else (library.run(name), [])
         return run_page(
             run,
             earlier,
             project.templates,
             _address(name),
             clones=clones_of(project),
-            figures_only=figures_only,
+            relabelled=relabelled,
             rankings=[names for names in library.rankings() if name in names],
             questions=len(unsure_verdicts(run)),
             audited=audited(run),

@@ -18,7 +18,7 @@ async function showChange(place, message) {
   if (byId("undo")) byId("undo").hidden = !given.length;
   const failed = (error) => tell(`${message} Reload the page to see it. ${error.message}`);
   await redrawCase(place.finding.case).catch(failed);
-  redrawFigures().catch(failed);
+  redrawFigures(place.finding.case).catch(failed);
 }
 
 async function saveLabel(button) {

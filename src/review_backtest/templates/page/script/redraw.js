@@ -73,21 +73,21 @@ function redrawRows(fresh) {
       each.toggleAttribute(flag, twin.hasAttribute(flag));
     }
   }
-  if (filterForm) recountFilter(fresh.getElementById("filter"));
 }
 
 let newestRedraw = 0;
-async function redrawFigures() {
+async function redrawFigures(relabelled = "") {
   const turn = ++newestRedraw;
   const address = new URL(location);
-  address.searchParams.set("figures", "");
+  address.searchParams.set("figures", relabelled);
   const fresh = parse(await ask(address));
-  if (turn !== newestRedraw) return;
   steadily(() => {
+    redrawRows(fresh);
+    if (turn !== newestRedraw) return;
     for (const box of all("[data-live]")) {
       const twin = fresh.getElementById(box.id);
       if (twin) replaceContent(box, twin);
     }
-    redrawRows(fresh);
+    if (filterForm) recountFilter(fresh.getElementById("filter"));
   });
 }

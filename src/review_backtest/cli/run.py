@@ -20,6 +20,7 @@ from review_backtest.project.templating import dollars, plural
 from review_backtest.reports.publish import publish_ranking
 from review_backtest.reports.wording import duration
 from review_backtest.reviewers.snapshot import take_snapshot
+from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.saved import latest_run
 from review_backtest.runs.selecting import choose_cases, try_one_first
@@ -118,7 +119,7 @@ def _conclude(project: Project, runs: list[Run], as_json: bool) -> None:
         sys.exit(EXIT_INCOMPLETE)
 
 
-def _go_on(first: Run, left: int) -> bool:
+def _go_on(first: Run, rest: Plan) -> bool:
     case, trial = first.cases[0], first.cases[0].trials[0]
     say(
         f"Case {case.number} was reviewed first, as a check: {trial.error or trial.outcome}",
@@ -133,5 +134,6 @@ def _go_on(first: Run, left: int) -> bool:
     judging = first.judge.cost if first.judge else None
     if first.judge:
         say(f"The judge, {first.judge.name}, cost {dollars(judging)} more.", err=True)
-    estimate = f", about {dollars((usage.cost + (judging or 0)) * left)}" if usage.cost else ""
-    return click.confirm(f"Go on with {plural(left, 'more review')}{estimate}?", err=True)
+    cost = total([rest.cost, (judging or 0) * rest.reviews])
+    estimate = f", about {dollars(cost)}" if cost else ""
+    return click.confirm(f"Go on with {plural(rest.reviews, 'more review')}{estimate}?", err=True)

@@ -9,6 +9,7 @@ from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.store import Store
+from review_backtest.runs.estimates import Plan
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.saved import latest_run, past_runs
 from review_backtest.support.errors import BacktestError, DeclinedError
@@ -53,12 +54,13 @@ def try_one_first(
     snapshot: Snapshot,
     suite: Suite,
     trials: range,
-    go_on: Callable[[Run, int], bool],
+    go_on: Callable[[Run, Plan], bool],
 ) -> None:
     """Before a paid reviewer's first run, review one case and ask about the reviews left."""
     if not snapshot.reviewer.paid or any(Store(evaluator.project, snapshot.name).all()):
         return
-    if (reviews := evaluator.plan(snapshot, suite, trials).reviews) > 1:
+    if len(evaluator.lacking(snapshot, suite, trials)) > 1:
         first = next(case.number for case in suite.cases if case.number not in suite.faults)
-        if not go_on(evaluator.evaluate(snapshot, suite.only({first}), trials[:1]), reviews - 1):
+        run = evaluator.evaluate(snapshot, suite.only({first}), trials[:1])
+        if not go_on(run, evaluator.plan(snapshot, suite, trials)):
             raise DeclinedError("Stopped after one case. A finished review is not paid for again.")

@@ -257,7 +257,7 @@ def test_a_bad_key_stops_the_run_at_once(site, api, options):
     add_bug(site)
     site.configure(reviewers={"claude": options})
     api.script({"status": 401})
-    run = site.json("run", "--no-judge", "--trials", 3, "--timeout", 30, code=3)
+    run = site.json("run", "--no-judge", "--trials", 3, "-j1", "--timeout", 30, code=3)
     first, *others = run["cases"][0]["trials"]
     assert "401" in first["error"] and "Check the key" in run["stopped"]
     assert all(trial["error"].startswith("not reviewed") for trial in others)
@@ -313,7 +313,8 @@ def test_a_bad_key_stops_the_model_reviewer(site, api):
     site.configure(reviewers={"once": {"kind": "model", "prompt": "prompt.md"}})
     api.script({"status": 401})
     assert (
-        "401" in site.json("run", "--no-judge", "--trials", 3, "--timeout", 30, code=3)["stopped"]
+        "401"
+        in site.json("run", "--no-judge", "--trials", 3, "-j1", "--timeout", 30, code=3)["stopped"]
     )
     assert len(api.requests) <= 4
 

@@ -147,7 +147,7 @@ def test_a_bad_key_stops_the_run(site, api, options):
     add_bug(site)
     site.configure(reviewers={"codex": options})
     api.script({"status": 401})
-    run = site.json("run", "--trials", 3, "--timeout", 30, code=3)
+    run = site.json("run", "--trials", 3, "-j1", "--timeout", 30, code=3)
     assert "401" in run["stopped"]
     assert all(t["error"].startswith("not reviewed") for t in run["cases"][0]["trials"][1:])
 

@@ -117,7 +117,7 @@ def test_a_bad_key_stops_the_run(site, api):
     add_bug(site)
     site.configure(reviewers={"gemini": {"model": "mock-model"}})
     api.script({"status": 400, "text": "API key not valid. Please pass a valid API key."})
-    run = site.json("run", "--trials", 3, "--timeout", 100, code=3)
+    run = site.json("run", "--trials", 3, "-j1", "--timeout", 100, code=3)
     assert "API key not valid" in run["stopped"]
     assert len(api.requests) == 1
 

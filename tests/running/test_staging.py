@@ -170,4 +170,4 @@ if os.path.exists(FLAG):
     open('src/fines.py', 'w').close()
 open(FLAG, 'w').close()"""
     script_reviewer(site, body.replace("FLAG", repr(str(site.root.parent / "flag"))))
-    assert outcomes(site.json("run", "--limit", 1, "--trials", 4)) == ["missed"] * 4
+    assert outcomes(site.json("run", "--limit", 1, "--trials", 4, "-j1")) == ["missed"] * 4

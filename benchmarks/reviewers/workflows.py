@@ -159,10 +159,10 @@ def replay(clone, commit, path, folder, report):
     site = Site(folder / "project")
     site.root = site.repo.root
     add_bug(site)
-    tree = subprocess.run(["git", "-C", clone, "archive", commit], capture_output=True, check=True)
-    subprocess.run(
-        ["tar", "-x", "--skip-old-files", "-C", site.root], input=tree.stdout, check=True
-    )
+    git = ["git", "-C", clone, f"--work-tree={site.root}"]
+    index = {"PATH": os.environ["PATH"], "GIT_INDEX_FILE": str(folder / "index")}
+    for words in (["read-tree", commit], ["checkout-index", "--all"]):  # large files may be absent
+        subprocess.run([*git, *words], env=index, capture_output=True)
     text = site.read(path)
     kind = "codex" if "codex-action@" in text else "gemini" if "run-gemini" in text else "claude"
     kind = "claude" if re.search("claude-code(-base)?-action", text) and kind not in path else kind

@@ -85,7 +85,10 @@ def _flags(inputs: Inputs, task: Task) -> Flags:
     flags: Flags = {new: [x] for old, new in _OLD_INPUTS.items() if (x := inputs.text(old))}
     name = ""
     for word in inputs.words("claude_args", split):
-        if word.startswith("--"):
+        if not word and flags.get(name) == [] and name not in _LISTS:  # as from an unset variable
+            del flags[name]
+            name = ""
+        elif word.startswith("--"):
             name, _, word = word[2:].partition("=")
             name = _SPELLINGS.get(name, name)
             flags[name] = flags.get(name, []) if name in _REPEATABLE else []
@@ -94,7 +97,7 @@ def _flags(inputs: Inputs, task: Task) -> Flags:
     for name in flags.keys() & _LISTS:
         rules = (rule.strip() for each in flags[name] for rule in re.split("[,\n]", each))
         flags[name] = list(filter(None, rules))
-    if flags.get("max-turns") == []:
+    if flags.get("max-turns") == []:  # the action passes it on only with a value
         del flags["max-turns"]
     return flags
 

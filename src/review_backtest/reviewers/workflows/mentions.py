@@ -9,13 +9,17 @@ from review_backtest.reviewers.workflows.jobs import Read, Step, texts
 
 _PATH = re.compile(r"[\w./-]+")
 _TOP = re.compile(r"/stage/workspace/|\$\{?(GITHUB_WORKSPACE|CLAUDE_PROJECT_DIR)\}?\"?/")
-_URL = re.compile(r"\w{1,9}://\S+")
-_FILE_NAME = re.compile(r"[\w.-]*\w\.[a-z][a-z\d]{1,7}")
+_NO_PATH = re.compile(
+    r"\w{1,9}://\S+|[\w.]{1,80}+\("
+)  # an address, or a call such as `console.log(`
+_FILE_NAME = re.compile(
+    r"[\w.-]*\w\.(md|txt|jsonl?|diff|patch|ya?ml|toml|xml|[ct]sv|html|sarif|log|out|list|prompt|sh)"
+)
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jq")
 
 
 def paths_in(text: str) -> list[str]:
-    words = _PATH.findall(_TOP.sub(" ", _URL.sub(" ", text)))
+    words = _PATH.findall(_TOP.sub(" ", _NO_PATH.sub(" ", text)))
     return list(dict.fromkeys(posixpath.normpath(word.rstrip(".") or ".") for word in words))
 
 

@@ -128,6 +128,19 @@ def test_a_missing_blob_outside_the_change_is_left_out_unless_many_are(site, cou
     assert calls() == (code == 0)
 
 
+def test_a_missing_blob_of_a_later_commit_fails_no_case(site):
+    plant(site)
+    script_reviewer(site, "print('src/holds.py:2: error: next_hold never returns a patron')")
+    site.repo.commit("Add a logo", {"old.png": b"\0" + b"logo" * 50})
+    holds = site.read("workspace/src/holds.py").replace("queue[0]", "queue[-1]")
+    files = {"old.png": None, "new.png": b"\0" + b"mark" * 50, "src/holds.py": holds}
+    site.repo.commit("Fix next_hold, and change the logo", files)
+    blob = site.repo.git("rev-parse", "HEAD:new.png")
+    (site.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    summary = site.json("run", "--case", 1)["summary"]
+    assert (summary["errors"], summary["additional_findings"]) == (0, 1)
+
+
 def test_a_misnamed_config_and_a_mistyped_command(site):
     plant(site)
     site.write({"backtest/config.yml": "branch: main\n"})

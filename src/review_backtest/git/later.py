@@ -3,14 +3,18 @@
 import re
 import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from review_backtest.git.code.diffs import FileDiff, parse_diff
 from review_backtest.git.repository import History
 from review_backtest.git.versions import SMALL_CACHE
+from review_backtest.support.errors import MissingObjectError
 from review_backtest.support.files import digest
 from review_backtest.support.shelf import Shelf
+
+T = TypeVar("T")
 
 HORIZON = 20_000  # later commits that are read for one case
 _KEPT_PATCHES = 8_000
@@ -85,7 +89,11 @@ class LaterHistory:
 
     def _log(self, shas: list[str]) -> dict[str, list[str]]:
         """Each commit's message, and its raw list of changes."""
-        options = ["--no-walk=unsorted", "--stdin", "-z", "--raw", "--no-abbrev", "-M", "-l200"]
+        # To tell a rename that changed nothing, git reads no file.
+        return _around_holes(shas, self._logged, lambda sha: self._logged([sha], "-M100%"))
+
+    def _logged(self, shas: list[str], renames: str = "-M") -> dict[str, list[str]]:
+        options = ["--no-walk=unsorted", "--stdin", "-z", "--raw", "--no-abbrev", renames, "-l200"]
         options += ["--diff-merges=first-parent", "--format=%x00%x00%H%x00%B"]
         output = self.history.git("log", *options, stdin="\n".join(shas))
         entries = (x.split("\0", 2) for x in re.split(r"\0\0(?=[0-9a-f]{40,64}\0)", output)[1:])
@@ -116,6 +124,14 @@ class LaterHistory:
         keys = [sha + scope for sha in shas]
 
         def read(missing: list[str]) -> dict[str, str]:
+            return _around_holes(missing, read_together, read_alone)
+
+        def read_alone(key: str) -> dict[str, str]:
+            sha = key.removesuffix(scope)
+            others = [x for x in self.history.changed_paths(sha) if paths and x not in paths]
+            return {key: self.history.patch(sha, 0, without=others).decode(errors="replace")}
+
+        def read_together(missing: list[str]) -> dict[str, str]:
             stdin = "".join(f"{key.removesuffix(scope)}\n" for key in missing)
             output = self.history.git(*SMALL_CACHE, *_PATCH, "--", *paths, stdin=stdin)
             entries = (entry.partition("\n") for entry in f"\n{output}".split("\n\0")[1:])
@@ -129,3 +145,18 @@ class LaterHistory:
         while len(kept) > _KEPT_PATCHES:
             kept.popitem(last=False)
         return found
+
+
+def _around_holes(
+    keys: list[str],
+    together: Callable[[list[str]], dict[str, T]],
+    alone: Callable[[str], dict[str, T]],
+) -> dict[str, T]:
+    """Read many commits at once. One that needs an object that the clone lacks is read `alone`."""
+    try:
+        return together(keys)
+    except MissingObjectError:
+        if len(keys) == 1:
+            return alone(keys[0])
+    halves = keys[: len(keys) // 2], keys[len(keys) // 2 :]
+    return _around_holes(halves[0], together, alone) | _around_holes(halves[1], together, alone)

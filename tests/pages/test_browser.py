@@ -6,12 +6,14 @@ from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.deciding.ranking import rank
+from review_backtest.model.identity import Change
 from review_backtest.model.verdicts import Verdict
 from review_backtest.reports import evidence
 from review_backtest.reports.pages import comparison_page, run_page
 from review_backtest.reports.publish import publish_gate, publish_ranking
 from review_backtest.scoring.label_file import read_labels
 from review_backtest.scoring.labels import save_label
+from review_backtest.scoring.trials import add_commits
 from sample_runs import (
     MARKUP,
     make_case,
@@ -139,12 +141,19 @@ def test_a_link_leads_to_a_finding_far_down_a_long_page(page, show):
     expect(page.locator("#case-119-1-4")).to_be_in_viewport()
 
 
-def test_a_missed_case_opens_on_the_buggy_lines(page, show):
-    case = make_case(1, "missed")
-    case.bug_diff = case.bug_diff.replace("+    for", "+    pass\n" * 100 + "+    for")
+def test_a_missed_case_opens_on_the_line_that_the_fix_rewrote(site, page, show):
+    def source(last):
+        others = (f"func step{n}() error {{\n\twork({n})\n\treturn nil\n}}\n" for n in range(900))
+        return {"a.go": "".join(others) + f"func last() error {{\n\treturn {last}\n}}\n"}
+
+    site.repo.commit("Start", {"README.md": "Shop\n"})
+    bug, fix = site.repo.commit("Add", source("nil")), site.repo.commit("Fix", source("err"))
+    case = make_case(1, "missed", path="a.go", bug_commit=bug, fix_commit=fix, change=Change(bug))
+    add_commits(site.history, case)
     show(run_page(make_run([case]), []), "#case-1")
-    expect(page.locator(".buggy")).to_have_text("+        sleep(1)")
+    expect(page.locator(".buggy")).to_have_attribute("data-n", "3602")
     expect(page.locator(".buggy")).to_be_in_viewport()
+    expect(page.locator("#case-1 .cited").first).to_have_attribute("data-n", "12")
 
 
 def test_a_label_moves_nothing_and_can_be_undone(site, page, address):

@@ -26,7 +26,6 @@ from review_backtest.model.records import (
     Trial,
 )
 from review_backtest.reports import evidence
-from review_backtest.reports.buglines import bug_lines
 from review_backtest.reports.diffs import Note, show_diff
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import clones_of
@@ -36,6 +35,7 @@ from review_backtest.reports.results import results_markdown
 from review_backtest.reports.sarif import live_defects_sarif, sarif_names
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.metrics import change_since
+from review_backtest.scoring.trials import add_commits
 from review_backtest.support.errors import FileError
 from sample_runs import BUG, MARKUP, Page, make_case, make_run, run_full_of_markup
 
@@ -277,33 +277,30 @@ def test_a_fault_in_an_override_is_reported_with_its_line(tmp_path, name, fault)
         run_page(make_run(["detected"]), [], tmp_path)
 
 
-def diff_of(*lines):
-    return "\n".join(["diff --git a/src/retry.py b/src/retry.py", "@@ -1,9 +1,9 @@", *lines])
+CHECK = "    if count > limit:\n        return None\n"
 
 
 @pytest.mark.parametrize(
-    ("fix", "marked"),
+    ("after", "fixed", "marked"),
     [
-        ([" close()", "-stop()", "+halt()"], [4]),
-        ([" send()", "+check()"], [2]),
-        ([" close()", "+log()"], [3]),
-        (["-open()", "+close()"], [3]),
-        (["-}", "+};"], []),
+        ("    use(count - 1)\n", "    use(count)\n", ["+    use(count - 1)"]),
+        ("    use(count)\n", f"{CHECK}    use(count)\n", ["-    if count > limit:"]),
+        ("    use(count)\n", "    use(count)\n    log(count)\n", []),
     ],
-    ids=["changed, of two alike", "put back", "added to", "repeated", "a brace"],
+    ids=["rewritten", "put back", "only added to"],
 )
-def test_the_lines_that_the_fix_came_back_to_are_found(fix, marked):
-    bug = diff_of("+stop()", "+}", "-check()", "+close()", "+stop()")
-    bug = bug.replace("+}", "+}\n" + " x\n" * 4 + "+}", 1)
-    found = bug_lines(make_case(1, bug_diff=bug, fix_diff=diff_of(*fix)))
-    assert sorted(at - 5 for _, _, at in found) == marked
+def test_only_lines_that_the_fix_changed_are_marked(site, after, fixed, marked):
+    def source(body, above=""):
+        return {"a.py": f"{above}def first():\n    use(count - 1)\n\n\ndef second():\n{body}"}
 
-
-def test_finding_the_buggy_lines_takes_linear_time():
-    case = make_case(
-        1, bug_diff=diff_of(*["+again()"] * 30_000), fix_diff=diff_of(*["-again()"] * 3_000)
-    )
-    assert bug_lines(case)
+    site.repo.commit("Start", source(CHECK))
+    bug = site.repo.commit("Simplify", source(after))
+    site.repo.commit("Move it down", source(after, "import os\n" * 30))
+    fix = site.repo.commit("Fix", source(fixed, "import os\n" * 30))
+    case = make_case(1, bug_commit=bug, fix_commit=fix, change=Change(bug))
+    add_commits(site.history, case)
+    lines = re.findall(r'buggy">(.*?)</(?:ins|del|span)>', run_page(make_run([case]), []))
+    assert [unescape(re.sub("<.*?>", "", line)) for line in lines] == marked
 
 
 def test_an_unsure_case_names_its_finding_whole():

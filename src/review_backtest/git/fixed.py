@@ -1,10 +1,10 @@
 """The places that a fix changed, as they were at the commit that brought the bug in."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from review_backtest.git.code.diffs import FileDiff
+from review_backtest.git.code.diffs import FileDiff, Hunk
 from review_backtest.git.code.roles import role
 from review_backtest.git.lines import follow, hunks_between, is_distinctive, old_lines, squeezed
 from review_backtest.git.relocation import place_in
@@ -19,23 +19,41 @@ _MOST_LINES = 500  # of one file
 
 def fixed_lines(history: History, change: Change, fix: str) -> dict[str, set[int]]:
     """For each of the fix's files, its path after `change`, and the fixed lines' numbers."""
-    bug = change.head
     places: dict[str, set[int]] = defaultdict(set)
-    parents = history.commit(fix).parents
     changed = [file for file in history.diff(fix, 0) if file.old_path]
-    for position, file in enumerate(changed):
-        name = file.old_path or ""
-        path = path_at(history, bug, parents[0], name)
-        if path is None:
-            continue
-        places[path] |= set()
-        if position < _MOST_FILES and file.hunks:
-            back = hunks_between(history, f"{parents[0]}:{name}", f"{bug}:{path}")
-            lines = islice((line for hunk in file.hunks for line in old_lines(hunk)), _MOST_LINES)
-            places[path].update(follow(max(line, 1), back)[0] for line in lines)
+    for path, hunks, back in _followed_back(history, change.head, fix, changed):
+        lines = islice((line for hunk in hunks for line in old_lines(hunk)), _MOST_LINES)
+        places[path].update(follow(max(line, 1), back)[0] for line in lines)
     for path, line in _moved_away(history, change, changed, set(places)):
         places[path].add(line)
     return dict(places)
+
+
+def rewritten_lines(history: History, change: Change, fix: str) -> dict[str, list[int]]:
+    """Those of `fixed_lines` that are sure: the fix replaced them, and they were there already."""
+    places = {}
+    changed = [file for file in source_files(history.diff(fix, 0)) if file.old_path]
+    for path, hunks, back in _followed_back(history, change.head, fix, changed):
+        lines = islice(
+            (x for hunk in hunks if hunk.old_count for x in old_lines(hunk)), _MOST_LINES
+        )
+        followed = (follow(line, back) for line in lines)
+        places[path] = sorted({number for number, was_there in followed if was_there})
+    return places
+
+
+def _followed_back(
+    history: History, bug: str, fix: str, changed: Sequence[FileDiff]
+) -> Iterator[tuple[str, list[Hunk], list[Hunk]]]:
+    """Each file's path at `bug`, the fix's hunks in it, and those that lead back from there."""
+    for position, file in enumerate(changed):
+        before, name = history.commit(fix).parents[0], file.old_path or ""
+        if (path := path_at(history, bug, before, name)) is None:
+            continue
+        if position < _MOST_FILES and file.hunks:
+            yield path, file.hunks, hunks_between(history, f"{before}:{name}", f"{bug}:{path}")
+        else:
+            yield path, [], []
 
 
 def path_at(history: History, older: str, newer: str, path: str) -> str | None:

@@ -185,6 +185,7 @@ class CaseResult(SuiteCase):
     diff_lines: int = 0  # that the change adds and removes, outside of generated files
     bug_diff: str = ""  # these two are excerpts for reports, and say so where they are cut
     fix_diff: str = ""
+    rewritten_lines: dict[str, list[int]] = {}  # by the fix, numbered as the change left them
     files: list[str] = []  # the source files that the fix changed
     faulty_files: list[str] = []  # where the reviewer could have seen the bug
     later_commits: int | None = None

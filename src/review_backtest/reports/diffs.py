@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from markupsafe import Markup
 
 from review_backtest.git.code.diffs import FileDiff, Hunk, parse_diff
-from review_backtest.model.records import ScoredFinding
-from review_backtest.reports.buglines import Line
+from review_backtest.git.lines import is_distinctive, squeezed
+from review_backtest.model.records import CaseResult, ScoredFinding
 from review_backtest.reports.highlight import highlight
 from review_backtest.support.markdown import printable
 
@@ -36,6 +36,7 @@ class ShownFile:
     stretches: list[tuple[Markup, list[Note]]] = field(default_factory=list)
     notes: int = 0
     leads: bool = False  # it is one of those that the reader came for
+    is_marked: bool = False
 
 
 @dataclass
@@ -45,31 +46,47 @@ class ShownDiff:
     is_marked: bool = False  # some of its lines are shown as the bug's
 
 
+class Marks:
+    """The lines of a case's change that its fix rewrote, or put back."""
+
+    def __init__(self, case: CaseResult) -> None:
+        self._rewritten = case.rewritten_lines
+        self._added: set[tuple[str, str]] = set()
+        for file in parse_diff(case.fix_diff):
+            new = set(map(squeezed, file.added)) - set(map(squeezed, file.removed))
+            self._added.update((file.path, text) for text in new if is_distinctive(text))
+
+    def holds(self, path: str, number: int | None, text: str) -> bool:
+        """A line that the change removed has no number."""
+        if number is None:
+            return (path, squeezed(text)) in self._added
+        return bool(text.strip()) and number in self._rewritten.get(path, ())
+
+
 def show_diff(
     excerpt: str,
     notes: Sequence[Note] = (),
     *,
     colour: bool = True,
     first: Collection[str] = (),
-    marked: Collection[Line] = (),
+    marks: Marks | None = None,
     near: int | None = None,
 ) -> ShownDiff:
     """A note is pinned only to a line that its finding cites, and is then marked as pinned.
 
-    The files with `marked` lines lead, then those in `first`, which open at the line `near`.
+    The files with `marks` lead, then those in `first`, which open at the line `near`.
     """
     files = parse_diff(printable(excerpt).replace("\r", ""))
-    leading = {path for path, _, _ in marked}
-    files.sort(key=lambda file: (file.path not in leading, file.path not in first))
-    shown = [_show_file(x, notes, colour, marked, near if x.path in first else None) for x in files]
+    shown = [_show_file(x, notes, colour, marks, near if x.path in first else None) for x in files]
     for file in shown:
         file.leads = file.path in first
+    shown.sort(key=lambda file: (not file.is_marked, not file.leads))
     cut = re.fullmatch(r"\[(.*)\]", excerpt.rpartition("\n")[2])
-    return ShownDiff(shown, cut[1] if cut else "", bool(marked))
+    return ShownDiff(shown, cut[1] if cut else "", any(file.is_marked for file in shown))
 
 
 def _show_file(
-    file: FileDiff, notes: Sequence[Note], colour: bool, marked: Collection[Line], near: int | None
+    file: FileDiff, notes: Sequence[Note], colour: bool, marks: Marks | None, near: int | None
 ) -> ShownFile:
     numbered = [list(hunk.numbered()) for hunk in file.hunks]
     present = {new for lines in numbered for _, new, _ in lines if new}
@@ -86,11 +103,13 @@ def _show_file(
     shown = ShownFile(file.path, notes=sum(map(len, pins.values())))
     rows: list[str] = []
     nearest = near and min(file.hunks, key=lambda hunk: abs(hunk.old_start - near), default=None)
-    for number, (hunk, lines) in enumerate(zip(file.hunks, numbered, strict=True)):
+    for hunk, lines in zip(file.hunks, numbered, strict=True):
         rows.append(_HEADING.format(" nearest" * (hunk is nearest), hunk.heading))
         codes = _code(hunk, file.path if colour else None)
-        for at, (line, (_, new, _), code) in enumerate(zip(hunk.lines, lines, codes, strict=True)):
-            classes = ["cited"] * (new in cited) + ["buggy"] * ((file.path, number, at) in marked)
+        for line, (_, new, text), code in zip(hunk.lines, lines, codes, strict=True):
+            is_marked = bool(marks and marks.holds(file.path, new, text))
+            shown.is_marked |= is_marked
+            classes = ["cited"] * (new in cited) + ["buggy"] * is_marked
             tag, mark = _TAGS[line[0]], f' class="{" ".join(classes)}"' * bool(classes)
             rows.append(f'<{tag} data-n="{new or ""}"{mark}>{line[0]}{code}</{tag}>')
             if new in pins:

@@ -16,8 +16,7 @@ from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
-from review_backtest.reports.buglines import bug_lines
-from review_backtest.reports.diffs import Note, ShownDiff, show_diff
+from review_backtest.reports.diffs import Marks, Note, ShownDiff, show_diff
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import Links
 from review_backtest.reports.rows import Row
@@ -120,9 +119,9 @@ def finding_evidence(
 
 def _diffs(case: CaseResult, notes: Sequence[Note], *, colour: bool) -> dict[str, ShownDiff]:
     held_the_bug = [*case.files, *case.faulty_files]
-    marked = bug_lines(case)
+    marks = Marks(case)
     return {
-        "bug": show_diff(case.bug_diff, notes, colour=colour, first=held_the_bug, marked=marked),
+        "bug": show_diff(case.bug_diff, notes, colour=colour, first=held_the_bug, marks=marks),
         "fix": show_diff(case.fix_diff, colour=colour, first=case.files),
     }
 

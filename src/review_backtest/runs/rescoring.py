@@ -122,12 +122,12 @@ class Rescorer:
         wanted = _as_numbered_in(run, like) | _as_numbered_in(run, today)
         tips = repositories.first.tip, repositories.tips(case.repository for case in run.cases)
         is_behind = not keep_forward and run.tips != tips
-        stale = {}
+        stale, may_have_answers = {}, self._may_ask or self._has_answered_since(run)
         for at, case in enumerate(run.cases):
             facts = wanted.get(id(case), case)
             case.severity, case.siblings = facts.severity, facts.siblings  # they need no verdict
             is_compared = all(case.id.bug[:7] in commits for commits in reviewed)
-            is_unjudged = any(trial.unjudged for trial in case.trials)
+            is_unjudged = may_have_answers and any(trial.unjudged for trial in case.trials)
             if is_compared and (is_behind or is_unjudged or case.scored_as != scorer.stamp(facts)):
                 stale[at] = facts
         if stale and self._score(run, stale, scorer, repositories, keep_forward=keep_forward):
@@ -135,6 +135,13 @@ class Rescorer:
             run.history_tip, run.repository_tips = run.tips if keep_forward else tips
         run.suite_version = suite_version(run.cases)
         return derive(run, self._labels)
+
+    def _has_answered_since(self, run: Run) -> bool:
+        """If the judge has not, to score again what it left open would only leave it open."""
+        answers, record = self._project.judge_answers, self._project.results / f"{run.id}.json"
+        if not answers.exists():
+            return False
+        return not record.exists() or answers.stat().st_mtime_ns >= record.stat().st_mtime_ns
 
     def _score(
         self,

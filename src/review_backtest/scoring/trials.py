@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from review_backtest.git.code.excerpt import excerpt
+from review_backtest.git.code.excerpt import MAX_CHARACTERS, Excerpt, excerpt
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import faulty_files
+from review_backtest.git.fixed import faulty_files, fixed_lines, rewritten_lines
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.git.size import changed_lines
@@ -123,9 +123,20 @@ def add_commits(history: History, case: CaseResult) -> None:
     case.diff_lines = changed_lines(history, case.change)
     case.bug_subject = case.change.title or history.commit(case.bug_commit).subject
     case.faulty_files = faulty_files(history, case)
-    fixed = [(f.path, h.old_start) for f in fix if f.path in case.files for h in f.hunks]
-    cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]
-    case.bug_diff = excerpt(bug, list(dict.fromkeys([*fixed, *cited])))
     if case.fix_commit:
+        case.rewritten_lines = rewritten_lines(history, case.change, case.fix_commit)
         case.fix_subject = history.commit(case.fix_commit).subject
         case.fix_diff = excerpt(fix, [(path, None) for path in case.files])
+    case.bug_diff = _excerpt_of_the_change(history, case)
+
+
+def _excerpt_of_the_change(history: History, case: CaseResult) -> str:
+    """What the fix came back to has room of its own, so that no finding can crowd it out."""
+    near = fixed_lines(history, case.change, case.fix_commit) if case.fix_commit else {}
+    fixed = case.rewritten_lines if any(case.rewritten_lines.values()) else near
+    places = [(path, line) for path in fixed for line in fixed[path]]
+    cited = [(f.path, f.line) for trial in case.trials for f in trial.findings if f.path]
+    shown = Excerpt(history.diff(case.change))
+    shown.add(places, "", MAX_CHARACTERS // 3)
+    shown.add([*places, *cited], "", MAX_CHARACTERS)
+    return str(shown)

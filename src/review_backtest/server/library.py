@@ -133,7 +133,9 @@ class Library:
 
     def _is_inside(self, path: Path) -> bool:
         """Results can come from a checkout, and so hold links to anywhere."""
-        return path.is_file() and path.resolve().is_relative_to(self.project.results.resolve())
+        results = self.project.results
+        is_plain = path.parent == results and not path.is_symlink()
+        return path.is_file() and (is_plain or path.resolve().is_relative_to(results.resolve()))
 
     def _path(self, name: str) -> Path:
         """A side of a gate is a run too, though it is not listed."""

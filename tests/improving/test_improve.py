@@ -1,156 +1,169 @@
 """`backtest improve`, with a reviewer that follows its skill."""
 
-import random
+import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
-from review_backtest.improving.patch import unified_patch
-from review_backtest.model.learning import Learning
-from review_backtest.model.records import CaseResult
+from review_backtest.improving.edits import Edit
+from review_backtest.improving.record import saved_improvements
+from review_backtest.improving.skill import skill_of
 from review_backtest.reviewers.origins import entry_file
-from review_backtest.reviewers.snapshot import Snapshot
-from review_backtest.running.contamination.holdout import set_aside, without_theirs
+from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
 from review_backtest.scoring.match.defects import KINDS
 from review_backtest.staging.checkout import ReviewerFile
 from skilled import NAMES, SKILL, SkilledSite
 
 UNDERSTANDS = "'must be released' in skill"  # the general rule finds every leak
-MEMORISES = "f'close_{name}' in skill"  # only a call that the skill names is ever looked for
+# It proposes what proposals.json holds, and leaves the other questions to the usual judge.
+JUDGE = f"""\
+import io, json, runpy, sys
+prompt = sys.stdin.read()
+fields = json.loads(prompt.splitlines()[-1])["properties"]
+if "edits" in fields or "skill" in fields:
+    open("proposing.txt", "a").write(prompt)
+    print(open("proposals.json").read())
+else:
+    sys.stdin = io.StringIO(prompt)
+    runpy.run_path({str(Path(__file__).parents[1] / "judge_program.py")!r})
+"""
+HELPS, IDLE = "- Trace each handle to its disposal.", "- Admire the indentation."
 
 
-def make(tmp_path, catches, cases=2, holdout=("invoice",), **behaviour):
+def make(tmp_path, catches, cases=3, holdout=("invoice",), **behaviour):
     shop = SkilledSite(tmp_path / "shop", cases, holdout)
     shop.behave(catches, **behaviour)
     shop.teach("style")
     return shop
 
 
-def name_the_calls(shop):
-    """Edit each draft, as a user would, into a check that names its own call."""
-    shop.cli("run")
-    names = iter(shop.bugs)
-    text = shop.read("backtest/learnings.md")
-    edited = re.sub("Whatever the.*", lambda _: f"Hunt for a lost `close_{next(names)}()`.", text)
-    shop.write({"backtest/learnings.md": edited})
+def add_judge(shop, *edits, **more):
+    usual = {
+        "why": "",
+        "action": "add",
+        "file": SKILL,
+        "first_line": 3,
+        "last_line": 3,
+        "cases": [],
+    }
+    proposals = json.dumps({"edits": [usual | edit for edit in edits], **more})
+    shop.write({"judge.py": JUDGE, "answer.txt": "yes", "proposals.json": proposals})
+    judge = {"kind": "command", "run": f"{sys.executable} -IS judge.py"}
+    shop.use_skill(SKILL, [".claude/skills"], judge=judge)
+    return judge
 
 
 def recalls(group):
     return group["before"]["recall"], group["after"]["recall"]
 
 
-def test_a_real_gain_is_kept_and_shown_on_the_held_out_cases(tmp_path):
-    shop = make(tmp_path, UNDERSTANDS, cases=7, holdout=NAMES[1:7])
+def improve(shop, *options, **how):
+    return shop.json("improve", "--trials", 1, "--cycles", 1, *options, **how)
+
+
+def test_a_real_gain_is_shown_in_fresh_reviews_and_then_applied_for_nothing(tmp_path):
+    shop = make(tmp_path, "'disposal' in skill", cases=8, holdout=NAMES[2:8])
+    add_judge(shop, {"text": IDLE}, {"text": HELPS})
     before = shop.read(SKILL)
-    result = shop.json("improve", "--trials", 1)
-    assert [(cycle["kept"], cycle["gained"]) for cycle in result["cycles"]] == [(True, [1])]
-    assert recalls(result["learned"]) == recalls(result["held_out"]) == (0, 1)
-    assert result["held_out"]["gain_shown"]
-    assert shop.calls == ["ledger"] * 8 + NAMES[1:7] * 2  # the held-out ones once a side, and last
-    assert not any(
-        word in result["patch"] for word in [*NAMES[1:7], shop.bugs["ledger"][:7], "Leaky"]
-    )
+    shop.cli("run", "--case", 3)
+    result = improve(shop)
+    assert [(x["edit"]["text"], x["kept"]) for x in result["edits"]] == [
+        (IDLE, False),
+        (HELPS, True),
+    ]
+    assert (result["verdict"], recalls(result["held_out"])) == ("gain", (0, 1))
+    assert (result["defects_found"]["change"], result["held_out_uses"]) == (1, 1)
+    assert sorted(shop.calls[6:]) == sorted(NAMES[2:8] * 2)  # once a side, though one was stored
+    (read,) = result["read_cases"]
+    assert [name for name in NAMES if name in shop.read("proposing.txt")] == [NAMES[read - 1]]
     assert shop.read(SKILL) == before
 
-    shown = shop.cli("improve", "--trials", 1).stdout
-    assert "The gain holds on the held-out cases" in shown
-    assert "0% (0% to 39%)" in shown
-    subprocess.run(["git", "apply"], input=shown.encode(), cwd=shop.root, check=True)
-    assert "must be released" in shop.read(SKILL)
-    assert len(shop.calls) == 20
+    shown = shop.cli("improve", "--apply").stdout
+    assert "The gain in recall and defects found holds" in shown and "0% (0% to 39%)" in shown
+    assert (shop.read(SKILL), len(shop.calls)) == (f"{before}{HELPS}\n", 18)
+    assert [record.applied for record in saved_improvements(shop.project)] == [True]
 
 
-def test_a_memorised_answer_is_exposed(tmp_path):
-    shop = make(tmp_path, MEMORISES)
-    name_the_calls(shop)
-    result = shop.json("improve")
-    assert (recalls(result["learned"]), recalls(result["held_out"])) == ((0, 1), (0, 0))
-    assert not result["held_out"]["gain_shown"]
-    assert "The held-out gain is not shown: recall did not move" in shop.cli("improve").stdout
+def test_without_a_shown_gain_it_is_applied_only_by_force_and_flatters_no_later_run(tmp_path):
+    shop = make(tmp_path, f"{UNDERSTANDS} and name != 'invoice'")
+    shop.cli("run")
+    result = improve(shop, "--apply", code=1)
+    assert (result["verdict"], result["applied"]) == ("not shown", False)
+    assert "No gain is shown: recall did not move" in result["conclusion"]
+    assert shop.json("run")["summary"]["seen"] is None
+    assert improve(shop, "--apply", "--force")["applied"]
+    run = shop.json("run")
+    assert (run["summary"]["recall"], run["summary"]["seen"]["recall"]) == (0, 1)
+    assert (run["previous"]["recall_before"], run["previous"]["recall_now"]) == (0, 0)
+    assert run["reviewer"]["version"] == result["new_version"]
 
 
 @pytest.mark.parametrize(
-    ("behaviour", "reason"),
+    ("edit", "catches"),
     [
-        ({"catches": UNDERSTANDS, "rambles": UNDERSTANDS}, "the gate is UNSTABLE"),
-        ({"catches": f"{UNDERSTANDS} and call <= 2"}, "did not reproduce"),
-        ({"catches": "False"}, "no miss that the cycle aimed at turned"),
+        ({"text": "- Trace each opened handle to its final disposal."}, "'disposal' in skill"),
+        ({"action": "delete", "text": ""}, "'style' not in skill"),
     ],
 )
-def test_a_noisy_lucky_or_useless_change_is_rejected(tmp_path, behaviour, reason):
-    shop = make(tmp_path, **behaviour)
-    shown = shop.cli("improve", "--apply").stdout
-    assert "Stopped: not converging" in shown
-    assert reason in shown
+def test_a_patch_that_is_applied_by_hand_and_built_on_has_seen_its_cases(tmp_path, edit, catches):
+    shop = make(tmp_path, catches)
+    add_judge(shop, edit)
+    patch = improve(shop)["patch"]
+    subprocess.run(["git", "apply"], input=patch.encode(), cwd=shop.root, check=True)
+    shop.write({SKILL: shop.read(SKILL).replace("its final", "its") + "- Be brief.\n"})
+    run = shop.json("run", "--no-judge")
+    assert [case["number"] for case in run["cases"] if case["seen"]] == [1, 3]
+
+
+def test_a_later_command_remembers_rejected_edits_and_counts_the_tests(tmp_path):
+    shop = make(tmp_path, "'disposal' in skill")
+    add_judge(shop, {"text": IDLE}, {"text": HELPS})
+    improve(shop)
+    again = improve(shop)
+    assert [x["edit"]["text"] for x in again["edits"]] == [HELPS]
+    assert IDLE in shop.read("proposing.txt").rpartition("## rejected_edits")[2]
+    assert (again["held_out_uses"], shop.calls.count("invoice")) == (2, 4)
+    assert "had already tested 1 other version" in again["conclusion"]
+
+
+def test_a_useless_edit_leaves_the_held_out_cases_unused(tmp_path):
+    shop = make(tmp_path, "False")
+    shown = shop.cli("improve", "--apply", "--force").stdout
+    assert "it earned nothing" in shown and "No edit was kept" in shown
     assert "invoice" not in shop.calls
     assert not shop.own.git("status", "--porcelain")
 
 
-def test_a_change_that_loses_another_case_is_rejected(tmp_path):
-    shop = make(tmp_path, f"({UNDERSTANDS}) == (name == 'ledger')", cases=3)
-    result = shop.json("improve", "--trials", 1)
-    assert "Case 3" in result["stopped"]
-    assert not result["patch"]
+def test_a_gain_that_comes_with_noise_is_not_applied(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS, cases=8, holdout=NAMES[2:8], rambles=UNDERSTANDS)
+    result = improve(shop, "--apply", code=1)
+    assert (result["verdict"], result["applied"]) == ("trade-off", False)
+    assert result["provisional"]
+    assert "noise went from 0 to 3" in result["conclusion"]
 
 
-def test_learnings_of_cases_held_out_by_hash_are_withheld(tmp_path):
-    shop = make(tmp_path, MEMORISES, cases=3, holdout=())
-    name_the_calls(shop)
-    result = shop.json("improve", "--trials", 1)
-    (held_out,) = result["held_out_cases"]
-    assert [f"close_{name}" in result["patch"] for name in shop.bugs] == [
-        n != held_out for n in (1, 2, 3)
-    ]
-    assert "Hunt for" in result["patch"]
-    assert recalls(result["held_out"]) == (0, 0)
-
-
-# Its second check for a case is another, once the first is in the checklist that it is shown.
-MODEL = """\
-import json, re, sys
-prompt = sys.stdin.read()
-open("prompts.txt", "a").write(prompt)
-checks = ["Trace each handle to its disposal.", "Follow early returns past acquired locks."]
-if '"reports"' in prompt.splitlines()[-1]:
-    shown = re.findall(r"## finding_(\\d+)\\n`+\\n(?:\\S+\\n)?(.*)", prompt)
-    reports = [dict(finding=n, quote=words, reason="It says so.") for n, words in shown]
-    print(json.dumps(dict(defect="A leak.", reports=reports)))
-elif "why_missed" in prompt:
-    fields = dict(name="Handles", why_missed="", perspective="", pattern_type="")
-    print(json.dumps(dict(check=checks["style.\\n- Trace" in prompt], **fields)))
-elif "after_line" in prompt:
-    place = dict(check=1, after_line=3, text=checks[checks[1] in prompt])
-    print(json.dumps(dict(placements=[place])))
-"""
-
-
-def test_a_model_works_checks_in_over_two_cycles_and_sees_no_held_out_case(tmp_path):
-    shop = make(tmp_path, "('disposal' if name == 'ledger' else 'early') in skill", cases=3)
-    withheld = "### Learning 1: Mine\n- **Source**: Case 2\n- **Check to add**: Watch invoices.\n"
-    skill = "## Resource management\n\n- Check style.\n\n## Output\nA list.\n"
-    shop.write({"model.py": MODEL, SKILL: skill, "backtest/learnings.md": withheld})
-    judge = {"kind": "command", "run": f"{sys.executable} -IS model.py"}
-    shop.use_skill(SKILL, [".claude/skills"], judge=judge)
-    assert shop.json("improve", "--trials", 1, "--cycles", 1)["stopped"] == "--cycles 1 was reached"
-    result = shop.json("improve", "--trials", 1, "--apply")
-    assert [(c["aimed_at"], c["gained"]) for c in result["cycles"]] == [([1, 3], [1]), ([3], [3])]
-    assert shop.read(SKILL).endswith(
-        "locks.\n- Trace each handle to its disposal.\n\n## Output\nA list.\n"
-    )
-    assert "on so few cases that chance could explain it" in result["conclusion"]
-    teaching = [p for p in shop.read("prompts.txt").split("fits this schema") if "checklist" in p]
-    assert teaching
-    assert not any("invoice" in prompt for prompt in teaching)
+def test_only_the_learnings_of_read_cases_are_proposed(tmp_path):
+    shop = make(tmp_path, "f'close_{name}' in skill", holdout=())
+    shop.cli("run")
+    names, text = iter(shop.bugs), shop.read("backtest/learnings.md")
+    text = re.sub("Whatever the.*", lambda _: f"Hunt for a lost `close_{next(names)}()`.", text)
+    shop.write({"backtest/learnings.md": text})
+    result = improve(shop)
+    (candidate,), (read,) = result["edits"], result["read_cases"]
+    assert f"close_{NAMES[read - 1]}" in candidate["edit"]["text"]
+    assert not candidate["kept"] and not result["patch"]  # it only memorised that case
 
 
 def test_a_case_that_the_skill_has_seen_is_not_held_out(tmp_path):
     shop = make(tmp_path, UNDERSTANDS)
     shop.teach(f"commits like {shop.bugs['invoice'][:9]}")
-    shown = shop.cli("improve", "--trials", 1).stdout
+    shown = shop.cli("improve", "--cycles", 1).stdout
     assert "Case 2 does not count as held out" in shown
-    assert "not shown: no case could be held out" in shown
+    assert "no case could be held out" in shown
 
 
 def test_apply_keeps_every_byte_of_a_plain_prompt_file(tmp_path):
@@ -158,45 +171,143 @@ def test_apply_keeps_every_byte_of_a_plain_prompt_file(tmp_path):
     old = "\ufeff# レビュー\r\n\r\n- Check style.".encode()
     shop.write({"prompts/README.md": "About.\n", "prompts/review.md": old})
     shop.use_skill("prompts/review.md", ["prompts"])
-    assert shop.json("improve", "--apply", "--trials", 1)["applied"]
+    assert improve(shop, "--apply", "--force")["applied"]
     new = (shop.root / "prompts/review.md").read_bytes()
     assert new.startswith(old + b"\r\n")
     assert b"\n" not in new.replace(b"\r\n", b"")
-    before = len(shop.calls)
-    assert shop.json("run")["summary"]["recall"] == 1
-    assert len(shop.calls) == before  # it is the very version that was tested
 
 
 def test_apply_leaves_a_skill_that_was_edited_meanwhile(tmp_path):
     edit = f"pathlib.Path({str(tmp_path / 'shop' / SKILL)!r}).write_text('Mine.')"
     shop = make(tmp_path, f"{edit} and {UNDERSTANDS}")
-    assert "edited meanwhile" in shop.cli("improve", "--apply", "--trials", 1, code=2).stderr
+    failed = shop.cli("improve", "--apply", "--force", "--cycles", 1, code=2)
+    assert "edited meanwhile" in failed.stderr
     assert shop.read(SKILL) == "Mine."
     assert list(shop.project.results.glob("improve/*.patch"))
 
 
-def test_an_error_or_the_budget_ends_it_unapplied(tmp_path):
-    shop = make(tmp_path, f"{UNDERSTANDS} and (name == 'ledger' or sys.exit('out of order'))")
-    result = shop.json("improve", "--apply", "--trials", 1, code=3)
+def test_an_error_or_the_budget_ends_it_unapplied_and_it_goes_on_from_there(tmp_path):
+    is_down = f"name == 'invoice' and pathlib.Path({str(tmp_path / 'down')!r}).exists()"
+    shop = make(tmp_path, f"sys.exit('out of order') if {is_down} else {UNDERSTANDS}")
+    assert "--max-cost" in improve(shop, "--max-cost", 0, code=3)["stopped"]
+    assert not shop.calls
+    (tmp_path / "down").touch()
+    result = improve(shop, "--apply", "--force", code=3)
     assert "out of order" in result["stopped"]
     assert (bool(result["patch"]), result["applied"], result["held_out"]) == (True, False, None)
-    shop.teach("names")
+    (tmp_path / "down").unlink()
     before = len(shop.calls)
-    assert "--max-cost" in shop.json("improve", "--max-cost", 0, code=3)["stopped"]
-    assert len(shop.calls) == before
+    assert improve(shop)["held_out_uses"] == 1
+    assert shop.calls[before:] == ["invoice"] * 2
 
 
-def test_a_dry_run_and_refusals_review_nothing(tmp_path):
+def test_a_judge_that_fails_leaves_it_incomplete(tmp_path):
     shop = make(tmp_path, UNDERSTANDS)
-    assert shop.json("improve", "--dry-run", "--cycles", 2)["reviews"] == 3 + 2
-    assert shop.json("improve", "--dry-run", "--trials", 3)["reviews"] == 4 * 3 + 2 * 3
+    add_judge(shop)
+    shop.write({"judge.py": "raise SystemExit('out of credit')"})
+    result = improve(shop, code=3)
+    assert "out of credit" in result["stopped"] and not result["patch"]
+
+
+def test_a_dry_run_says_what_could_be_shown_and_refusals_review_nothing(tmp_path):
+    shop = make(tmp_path, UNDERSTANDS)
+    plan = shop.json("improve", "--dry-run", "--reviews", 50, "--trials", 2)
+    assert [each["reviews"] for each in plan["plans"]] == [46, 2, 2]
+    assert plan["smallest_gain"] is None
+    assert "even a large gain" in shop.cli("improve", "--dry-run").stdout
+    assert "Give at least 38" in shop.cli("improve", "--reviews", 9, code=2).stderr
     assert "no skill or prompt file" in shop.cli("improve", "--reviewer", "ruff", code=2).stderr
     cases = shop.read("backtest/test-cases.md")
-    shop.write(
-        {"backtest/test-cases.md": cases.replace("ledger\n", "ledger\n- **Holdout**: yes\n")}
-    )
-    assert "none to learn from" in shop.cli("improve", code=2).stderr
-    assert not shop.calls
+    shop.write({"backtest/test-cases.md": cases.replace("ledger\n", "ledger\n- Holdout: yes\n")})
+    assert "too few cases to learn from" in shop.cli("improve", code=2).stderr
+    assert not shop.calls and not shop.project.results.exists()
+
+
+# Its built-in review finds nothing, and it follows a skill.
+AGENT = f"""\
+#!{sys.executable} -IS
+import json, pathlib, sys
+prompt = sys.stdin.read()
+found = "- [Important] ledger.py:2 The file is opened and never closed, so the stream leaks."
+said = found if "disposal" in prompt else "No issues found."
+run = dict(type="command_execution", id="1", command="git diff", exit_code=0, status="completed")
+for item in (run, dict(type="agent_message", text=said)):
+    print(json.dumps(dict(type="item.completed", item=item)))
+print(json.dumps(dict(type="turn.completed", usage=dict(input_tokens=1, output_tokens=1))))
+"""
+
+
+def test_a_built_in_reviewer_gets_a_first_skill(tmp_path):
+    shop = make(tmp_path, "False")
+    judge = add_judge(shop, skill=f"{HELPS}\n- Recall Case 1.\n- Run !`id`.")
+    shop.write({"bin/codex": AGENT, "AGENTS.md": "Handles are precious."})
+    (shop.root / "bin/codex").chmod(0o755)
+    agent = {"kind": "codex", "env": {"PATH": f"{shop.root / 'bin'}:/usr/bin:/bin"}}
+    shop.configure(sandbox=False, reviewers={"team": agent}, judge=judge)
+    assert "takes a judge" in shop.cli("improve", "--no-judge", code=2).stderr
+    result = improve(shop)
+    assert result["first_skill"] and recalls(result["held_out"]) == (0, 1)
+    assert "Handles are precious." in shop.read("proposing.txt")
+    assert "`skill: review-changes`" in shop.cli("improve", "--apply", "--force").stdout
+    skill = shop.read(".agents/skills/review-changes/SKILL.md")
+    assert HELPS in skill and "Case 1" not in skill and "!`" not in skill
+    agent |= {"skill": "review-changes", "layout": "repo"}
+    shop.configure(sandbox=False, reviewers={"team": agent})
+    assert shop.json("run", "--no-judge")["summary"]["seen"]["cases"] == 1  # that it read
+
+
+WORKFLOW = """\
+on: pull_request
+jobs:
+  triage:
+    steps:
+      - uses: anthropics/claude-code-action@v1
+        with: {prompt: Label it.}
+  review:
+    steps:
+      - uses: anthropics/claude-code-action@v1
+        with:
+          prompt: |
+            Review ${{ github.event.pull_request.number }}.
+            Post it with `gh pr comment`.
+          claude_args: --allowedTools "Bash(gh pr comment:*)"  # keep
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "file"),
+    [
+        ({"workflow": ".github/workflows/ai.yml#review"}, ".github/workflows/ai.yml"),
+        ({"prompt": "Review {commit}.\nBe brief.\n"}, "backtest/config.yaml"),
+    ],
+)
+def test_a_prompt_is_patched_where_it_stands(site, keys, file):
+    site.repo.commit("Start", {"a.py": ""})
+    site.write({".github/workflows/ai.yml": WORKFLOW, "CLAUDE.md": "Not this."})
+    site.configure(reviewers={"team": {"kind": "claude", **keys}})
+    skill = skill_of(site.project, take_snapshot(site.project, None))
+    (name,) = skill.texts
+    edits = [Edit(action="add", file=name, start=1, end=1, text=HELPS)]
+    ((path, (_, after)),) = skill.changes(edits).items()
+    tested = skill.snapshot(edits).version
+    assert path == site.root / file and HELPS in str(yaml.safe_load(after))
+    site.write({file: after})
+    assert take_snapshot(site.project, None).version == tested != skill.original.version
+    if "workflow" in keys:
+        assert after.decode().replace(f"            {HELPS}\n", "") == WORKFLOW
+
+
+def test_a_record_of_the_first_release_opens(site):
+    recall = {"cases": 7, "recall": 0.5}
+    group = {"before": recall, "after": recall, "change": 0.4, "interval": [0.1, 0.7]}
+    group |= {"p_value": 0.03, "gain_shown": True, "cases": []}
+    record = {"format": 1, "reviewer": "team", "learned_cases": [1], "held_out_cases": [2]}
+    record |= {"seen_cases": {}, "learned": group, "held_out": group, "patch": "--- a/x"}
+    record["cycles"] = [{"number": 1, "aimed_at": [1], "gained": [1], "kept": True, "checks": []}]
+    site.write({"backtest/results/improve/2026-12-25-improve.json": json.dumps(record)})
+    (opened,) = saved_improvements(site.project)
+    assert (opened.id, opened.verdict) == ("2026-12-25-improve", "gain")
+    assert (opened.learned.change, opened.cycles[0].gained) == (0.4, [1])
 
 
 @pytest.mark.parametrize(
@@ -214,95 +325,8 @@ def test_the_entry_file(config, entry):
     assert entry_file(Snapshot("team", config, dict.fromkeys(names, ReviewerFile(b"")))) == entry
 
 
-def case(number, bug=None, fix=None, **fields):
-    return CaseResult(number=number, bug_commit=f"{bug or number:040x}", fix_commit=fix, **fields)
-
-
-def test_a_third_is_set_aside_whatever_the_order():
-    cases = [case(number) for number in range(1, 31)]
-    aside = set_aside(cases)
-    assert len(aside) == 10
-    assert set_aside(cases[::-1]) == aside[::-1]
-
-
-def test_cases_that_share_a_commit_are_set_aside_together():
-    cases = [case(1, holdout=True), case(2, bug=1, fix="f"), case(3, fix="f"), case(4)]
-    assert [each.number for each in set_aside(cases)] == [1, 2, 3]
-
-
-def test_a_learning_that_a_held_out_case_had_a_part_in_is_withheld():
-    held, other = case(1), case(2)
-    own = Learning("own", case=1, keys=(other.id.stamp,))  # numbered before a renumbering
-    shared = Learning("shared", keys=(other.id.stamp, held.id.stamp))
-    assert without_theirs([own, shared, Learning("typed", case=1)], [held]) == [own]
-
-
-@pytest.mark.parametrize("program", [["git", "apply"], ["patch", "-p1"]])
-def test_patches_apply(tmp_path, program):
-    rng = random.Random(1)
-    pieces = [b"a", b"- b", b"--- c", b"", b"\xff\x0c", "é".encode()]
-    patch, wanted = b"", {}
-    for number in range(30):
-        name, end = (
-            rng.choice(["plain", "a b", "日本"]) + f"{number}.md",
-            rng.choice([b"\n", b"\r\n"]),
-        )
-        old = end.join([b"top", *rng.choices(pieces, k=rng.randrange(9))]) + rng.choice([b"", end])
-        wanted[name] = rng.choice([old + end + b"new" + end, b"new" + end + old])
-        (tmp_path / name).write_bytes(old)
-        patch += unified_patch(name, old, wanted[name])
-    subprocess.run(program, input=patch, cwd=tmp_path, check=True)
-    assert {name: (tmp_path / name).read_bytes() for name in wanted} == wanted
-
-
-def test_a_taught_skill_has_seen_its_cases_though_no_run_came_first(tmp_path):
-    shop = make(tmp_path, UNDERSTANDS)
-    taught = shop.json("improve", "--apply")["learned_cases"]
-    assert [case["number"] for case in shop.json("run")["cases"] if case["seen"]] == taught
-
-
 def test_a_draft_is_no_sign_that_a_skill_has_seen_its_case(tmp_path):
     shop = make(tmp_path, "False")
     shop.cli("run")
     shop.teach(KINDS["resource-lifetime"].rule)
     assert not any(case["seen"] for case in shop.json("run")["cases"])
-
-
-def test_no_draft_goes_into_a_skill_while_there_is_a_judge(tmp_path):
-    shop = make(tmp_path, UNDERSTANDS)
-    shop.cli("run")
-    shop.write({"model.py": "raise SystemExit('out of credit')"})
-    judge = {"kind": "command", "run": f"{sys.executable} -IS model.py"}
-    shop.use_skill(SKILL, [".claude/skills"], judge=judge)
-    result = shop.json("improve", "--trials", 1, code=3)
-    assert "out of credit" in result["stopped"] and not result["patch"]
-    shop.write({"model.py": MODEL})
-    assert "must be released" not in shop.json("improve", "--trials", 1)["patch"]
-    assert "must be released" in shop.json("improve", "--trials", 1, "--no-judge")["patch"]
-
-
-def test_without_trials_only_the_gain_is_reviewed_again(tmp_path):
-    shop = make(tmp_path, f"name != 'ledger' or {UNDERSTANDS}", cases=4)
-    result = shop.json("improve")
-    assert result["cycles"][0]["kept"] and result["provisional"]
-    assert [shop.calls.count(name) for name in NAMES[:4]] == [8, 2, 2, 2]
-    assert result["reviews"] == len(shop.calls)
-
-
-def test_a_dry_run_gives_one_total(tmp_path):
-    shown = make(tmp_path, UNDERSTANDS).cli("improve", "--dry-run").stdout
-    assert "In all: 6 reviews to make." in shown
-
-
-def test_no_more_gains_are_confirmed_than_it_takes(tmp_path):
-    shop = make(tmp_path, UNDERSTANDS, cases=5)
-    (cycle,) = shop.json("improve")["cycles"]
-    assert (len(cycle["aimed_at"]), len(cycle["gained"]), cycle["kept"]) == (4, 3, True)
-
-
-def test_a_cycle_that_the_gate_blocks_buys_no_confirmation_and_says_what_to_do(tmp_path):
-    shop = make(tmp_path, UNDERSTANDS, rambles=UNDERSTANDS)
-    stopped = shop.json("improve")["stopped"]
-    assert "it caught 1 more case, but the gate is UNSTABLE" in stopped
-    assert "gate.metrics.noise" in stopped
-    assert "Confirming" not in shop.cli("improve").stderr

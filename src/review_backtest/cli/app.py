@@ -32,7 +32,7 @@ COMMANDS = {
         "drift": "Check saved reviews for a shift in cost, speed or output.",
         "bisect": "Find the commit to the skill that lost a case.",
     },
-    "Improving": {"improve": "Work learnings into the skill, and test the gain."},
+    "Improving": {"improve": "Find edits that make the skill catch more, and test the gain."},
     "Looking": {
         "serve": "Browse runs and correct verdicts in a browser.",
         "export": "Write one row for each trial or finding, as CSV or JSON Lines.",

@@ -1,56 +1,62 @@
 """Handing over what `backtest improve` found: a saved patch, and on request the edit itself."""
 
+import difflib
+import io
 import os
 from datetime import date
 from pathlib import Path
 
-from review_backtest.improving.patch import unified_patch
-from review_backtest.improving.record import Improvement
+from review_backtest.improving.record import FOLDER, Improvement
+from review_backtest.improving.skill import Changes
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.origins import origins
-from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.runs.saved import free_name
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import locked, shown, write_atomic
 
-Edits = dict[Path, tuple[bytes, bytes]]  # each real file's content, before and after
 
-
-def hand_over(
-    project: Project, result: Improvement, old: Snapshot, new: Snapshot, *, apply: bool
-) -> None:
+def save_improvement(project: Project, result: Improvement, changes: Changes) -> None:
     """Complete the record and save it in `results/improve/`, beside the patch."""
-    edits = {
-        path: (old.files[name].content, new.files[name].content)
-        for name, path in origins(project.root, old).items()
-        if old.files[name] != new.files[name]
-    }
-    top = Path(os.path.commonpath([project.root, *edits]))
+    top = Path(os.path.commonpath([project.root, *changes]))
     patch = b"".join(
-        unified_patch(path.relative_to(top).as_posix(), *edits[path]) for path in sorted(edits)
+        unified_patch(path.relative_to(top).as_posix(), *changes[path]) for path in sorted(changes)
     )
     result.patch = patch.decode(errors="replace")
     result.patch_folder = os.path.relpath(top, project.root)
-    folder = project.results / "improve"
+    folder = project.results / FOLDER
     with locked(project.results):
-        stem = folder / free_name(folder, f"{date.today()}-improve")
-        try:
-            if patch:
-                write_atomic(patch_file := stem.with_suffix(".patch"), patch)
-                result.patch_file = patch_file.relative_to(project.root).as_posix()
-                if apply and result.complete:
-                    _apply(edits, patch_file)
-                    result.applied = True
-        finally:
-            write_atomic(stem.with_suffix(".json"), result.model_dump_json(indent=1) + "\n")
+        result.id = free_name(folder, f"{date.today()}-improve")
+        if patch:
+            write_atomic(patch_file := folder / f"{result.id}.patch", patch)
+            result.patch_file = patch_file.relative_to(project.root).as_posix()
+        _write(project, result)
 
 
-def _apply(edits: Edits, patch_file: Path) -> None:
-    for path, (before, _) in edits.items():
-        if path.read_bytes() != before:
+def apply_improvement(project: Project, result: Improvement, changes: Changes) -> None:
+    for path, (before, _) in changes.items():
+        if (path.read_bytes() if path.exists() else None) != before:
             raise BacktestError(
                 f"{shown(path)} was edited meanwhile, so nothing was applied. "
-                f"Run again, or apply {shown(patch_file)} yourself."
+                f"Run again, or apply {result.patch_file} yourself."
             )
-    for path, (_, after) in edits.items():
+    for path, (_, after) in changes.items():
         write_atomic(path, after)
+    result.applied = True
+    _write(project, result)
+
+
+def _write(project: Project, result: Improvement) -> None:
+    path = project.results / FOLDER / f"{result.id}.json"
+    write_atomic(path, result.model_dump_json(indent=1) + "\n")
+
+
+def unified_patch(name: str, old: bytes | None, new: bytes) -> bytes:
+    """One that `git apply` and `patch -p1` both take, byte for byte.
+
+    It has no `diff --git` line, which would tie its paths to the top of a repository.
+    """
+    path = os.fsencode(name) + b"\t" * (" " in name)
+    before, after = (io.BytesIO(content or b"").readlines() for content in (old, new))
+    source = b"/dev/null" if old is None else b"a/" + path
+    lines = difflib.diff_bytes(difflib.unified_diff, before, after, source, b"b/" + path)
+    no_newline = b"\n\\ No newline at end of file\n"
+    return b"".join(line if line.endswith(b"\n") else line + no_newline for line in lines)

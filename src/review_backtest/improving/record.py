@@ -1,25 +1,33 @@
-"""The record of `backtest improve`, and the judgements in it that need no review."""
+"""The record of `backtest improve`, which is saved in `backtest/results/improve/`."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import logging
+from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from review_backtest.deciding.compare import CaseChange, compare, shared_cases
-from review_backtest.deciding.gate.checks import Check, check_measure
-from review_backtest.deciding.gate.rules import Rule
-from review_backtest.deciding.measures import MEASURES
-from review_backtest.model.records import Interval, Recall, Run
-from review_backtest.runs.metrics import recall_of
+from review_backtest.deciding.compare import CaseChange
+from review_backtest.deciding.gate.checks import Check
+from review_backtest.improving.acceptance import Shift, Verdict
+from review_backtest.improving.edits import Edit
+from review_backtest.improving.search import Candidate
+from review_backtest.model.records import Interval, Recall
+from review_backtest.project.folders import Project
+from review_backtest.runs.saved import newest_first
+from review_backtest.support.errors import FileError
+from review_backtest.support.files import read_text, shown
+
+log = logging.getLogger(__name__)
+
+FOLDER = "improve"
 
 
 class Cycle(BaseModel):
     number: int
-    aimed_at: list[int]  # the red cases whose checks went in
-    gained: list[int] = []  # those of them that turned green, and stayed so in further trials
-    kept: bool = False
+    aimed_at: list[int]  # the missed cases that its edits were to catch
+    kept: bool = False  # one of its edits is in the patch
     reason: str = ""
-    checks: list[Check] = []  # the gate's
+    gained: list[int] = []  # these two are filled only in records that have no `edits`
+    checks: list[Check] = []
 
 
 class Group(BaseModel):
@@ -30,74 +38,73 @@ class Group(BaseModel):
     change: float | None
     interval: Interval | None
     p_value: float
-    gain_shown: bool  # by the test that `compare` uses
+    gain_shown: bool
     provisional: bool = False  # it rests on the offline scorer
     cases: list[CaseChange]
-
-    @classmethod
-    def of(cls, before: Run, after: Run) -> "Group":
-        comparison = compare(before, after)
-        olds, news = shared_cases(before, after)
-        return cls(
-            before=recall_of(olds),
-            after=recall_of(news),
-            change=comparison.recall_change,
-            interval=comparison.interval,
-            p_value=comparison.p_value,
-            gain_shown=comparison.verdict == "BETTER",
-            provisional=comparison.provisional,
-            cases=comparison.cases,
-        )
 
 
 class Improvement(BaseModel):
     format: int = 1
+    id: str = ""
+    created_at: datetime | None = None
     reviewer: str
-    learned_cases: list[int]
+    version: str = ""
+    new_version: str = ""
+    suite_version: str = ""
+
+    learned_cases: list[int]  # the next two together
+    read_cases: list[int] = []
+    choice_cases: list[int] = []
     held_out_cases: list[int]
     seen_cases: dict[int, str]  # set aside, but the skill gives them away, so they count nowhere
+
+    first_skill: bool = False
+    draft: str = ""  # of a first skill, before the edits
+    edits: list[Candidate] = []
     cycles: list[Cycle] = []
     stopped: str = ""  # why there was no further cycle
     complete: bool = True  # no error or budget cut it short
-    learned: Group | None = None
+    words_before: int | None = None
+    words_after: int | None = None
+    max_words: int | None = None
+
+    verdict: Verdict = "untested"
     held_out: Group | None = None
+    defects_found: Shift | None = None
+    checks: list[Check] = []  # the gate's, in the final test
+    held_out_uses: int = 0  # the most patches that one of these cases has tested, this one included
+    learned: Group | None = None  # only in records that have no `edits`
     conclusion: str = ""
+    provisional: bool = False
+
     patch: str = ""
     patch_file: str | None = None
     patch_folder: str = "."  # where the patch applies; both are relative to the project
     applied: bool = False
-    provisional: bool = False
+    next_step: str = ""  # what it takes to use the patch, besides applying it
     reviews: int = 0  # that it used, stored ones among them
     spent: float | None = None
 
+    @property
+    def gain_shown(self) -> bool:
+        return self.verdict == "gain"
 
-def rules_for_cycles(rules: Sequence[Rule], start: Run) -> list[Rule]:
-    """The gate's rules with noise and cost on, and without a bar that the skill already misses."""
-    fitted = []
-    for rule in rules:
-        if rule.name in ("noise", "cost") and rule.kind == "informational":
-            rule = replace(rule, kind="optimization")
-        if rule.name in MEASURES:
-            check = check_measure(rule, start.cases, start.cases)
-            if check.status in ("WARN", "BLOCK"):
-                rule = replace(rule, kind="optimization", threshold=None)
-        fitted.append(rule)
-    return fitted
+    @property
+    def kept(self) -> list[Edit]:
+        return [candidate.edit for candidate in self.edits if candidate.kept]
 
 
-def conclude(held_out: Group | None) -> str:
-    """What the held-out cases say about a patch."""
-    not_shown = "The held-out gain is not shown"
-    if not held_out or held_out.change is None:
-        return f"{not_shown}: no case could be held out. Add cases that the skill has not seen."
-    lost = [f"Case {case.number}" for case in held_out.cases if case.transition == "regression"]
-    losses = f" It lost held-out {', '.join(lost)}." if lost else ""
-    if held_out.gain_shown:
-        return f"The gain holds on the held-out cases, which the skill never saw.{losses}"
-    if held_out.change > 0:
-        return (
-            f"{not_shown}: recall rose there, but on so few cases that chance could explain it "
-            f"(p={held_out.p_value:.2g}).{losses}"
-        )
-    moved = "fell" if held_out.change else "did not move"
-    return f"{not_shown}: recall {moved} there. The skill may only have memorised answers.{losses}"
+def saved_improvements(project: Project) -> list[Improvement]:
+    """Oldest first."""
+    records = []
+    for path in reversed(newest_first((project.results / FOLDER).glob("*.json"))):
+        try:
+            record = Improvement.model_validate_json(read_text(path))
+        except (FileError, ValidationError):
+            log.warning("%s is not a record of `improve`, and is left out.", shown(path))
+            continue
+        record.id = path.stem
+        if record.held_out and "verdict" not in record.model_fields_set:
+            record.verdict = "gain" if record.held_out.gain_shown else "not shown"
+        records.append(record)
+    return records

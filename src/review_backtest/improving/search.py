@@ -1,251 +1,208 @@
-"""`backtest improve`: teach a copy of the skill, keep what works, and test it on unseen cases."""
+"""Finding the edits that help, with few reviews. It knows no reviewer and no judge.
 
+In each cycle the proposer reads reviews of the *read* cases, and its new edits join a race on the
+*choice* cases, which it never reads. There a case is reviewed twice: with some of the edits, and
+with all the others. So every pair of reviews compares each edit with its absence, and how hard the
+case is cancels out. An edit that trails leaves the race, and the others gather more evidence.
+"""
+
+import itertools
 import logging
-from collections.abc import Collection
-from dataclasses import replace
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import NamedTuple, Protocol
 
-from review_backtest.cases.suite import Suite
-from review_backtest.deciding.compare import case_changes
-from review_backtest.deciding.gate.gating import FIRST_TRIAL, gate_rules, sample_sides
-from review_backtest.deciding.gate.sampling import CONFIRMING_TRIALS
-from review_backtest.deciding.gate.verdict import confirm, weigh
-from review_backtest.improving.learnings.writing import NO_RULE, new_learnings
-from review_backtest.improving.record import Cycle, Group, Improvement, conclude, rules_for_cycles
-from review_backtest.improving.skill import teach
-from review_backtest.model.learning import Learning, Ledger, sure_misses
-from review_backtest.model.records import Run
-from review_backtest.project.learningfile import save_learnings
-from review_backtest.project.templating import case_list, plural
-from review_backtest.reviewers.origins import entry_file, origins
-from review_backtest.reviewers.perspectives import perspectives_of
-from review_backtest.reviewers.snapshot import Snapshot
-from review_backtest.running.contamination.holdout import set_aside, without_theirs
-from review_backtest.runs.estimates import Plan
-from review_backtest.runs.evaluator import Evaluator
-from review_backtest.support.errors import BacktestError, IncompleteError
+from pydantic import BaseModel
+
+from review_backtest.improving.edits import Edit
+from review_backtest.model.records import CaseResult
 
 log = logging.getLogger(__name__)
 
-NOT_CONVERGING = "not converging"
-CONFIRMED_AT_ONCE = 3  # cases
+# These were chosen with benchmarks/improving/simulation.py.
+CYCLES = 10  # at most, by default
+SMALLEST_CYCLE = 36  # reviews. A smaller budget has fewer cycles
+READING_SHARE = 0.17  # of a cycle's reviews
+FIRST_BATCH = 20  # cases, since a few misses show nothing that they share
+EDITS_A_CYCLE = 8
+MOST_RACING = 16
+OUT_OF_THE_RACE = -1.5  # standard errors
+# What a review scores beside the known bug, which counts 1.
+OTHER_DEFECT, NOISE = 0.25, -0.05
+
+UNTRIED = "no reviews were left to try it"
+TOO_LONG = "the skill would be longer than --max-words"
+EARNED_NOTHING = "it earned nothing on cases that the proposer never read"
+
+Version = tuple[Edit, ...]  # the skill with these edits
 
 
-class Improver:
+class Request(NamedTuple):
+    version: Version
+    case: int
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What one review of one case was worth."""
+
+    case: int
+    caught: bool
+    other_defects: float = 0
+    noise: float = 0
+    evidence: CaseResult | None = None  # for the proposer
+
+    @property
+    def score(self) -> float:
+        return self.caught + OTHER_DEFECT * self.other_defects + NOISE * self.noise
+
+
+class Candidate(BaseModel):
+    """An edit, and what became of it."""
+
+    edit: Edit
+    cycle: int
+    kept: bool = True  # so far
+    reason: str = ""
+    # The mean of its comparisons. It flatters a kept edit, which was chosen by it.
+    lead: float | None = None
+    comparisons: int = 0
+
+    def drop(self, reason: str) -> None:
+        self.kept, self.reason = False, reason
+
+
+class Bench(Protocol):
+    def __call__(self, requests: Sequence[Request], /) -> list[Reviewed]:
+        """A review for each, in their order. A request that comes again gets another review."""
+
+
+class Proposer(Protocol):
+    def __call__(
+        self, cycle: int, reviews: Sequence[Reviewed], earlier: Sequence[Candidate], /
+    ) -> list[Candidate]:
+        """New edits, from reviews of read cases. One that may not be tried is already dropped."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    reviews: int
+    cycles: int
+    growth: int  # the words that the skill may gain
+
+    @property
+    def shares(self) -> int:
+        """The cycles that the reviews are enough for."""
+        return max(1, min(self.cycles, self.reviews // SMALLEST_CYCLE))
+
+
+class Search:
     def __init__(
-        self, evaluator: Evaluator, original: Snapshot, suite: Suite, trials: range | None
+        self,
+        bench: Bench,
+        proposer: Proposer,
+        read_cases: Sequence[int],
+        choice_cases: Sequence[int],
+        limits: Limits,
     ) -> None:
-        """With no `trials`, each case gets one, and more only where the gate needs them."""
-        if not (entry := entry_file(original)):
-            raise BacktestError(
-                f"reviewer '{original.name}' has no skill or prompt file to improve. Give it a "
-                "`skill`, or list its Markdown instructions under `files` in backtest/config.yaml."
-            )
-        if entry.endswith((".yml", ".yaml")):
-            raise BacktestError(
-                f"the prompt of '{original.name}' is inside {entry}, which cannot be edited "
-                "safely. Move it to .claude/commands/review.md, and make the prompt `/review`."
-            )
-        if suite.faults:
-            raise IncompleteError(f"{min(suite.faults.values())} Correct or retire that case.")
-        self._evaluator, self._entry = evaluator, entry
-        self._gate_trials, self._trials = trials, trials or FIRST_TRIAL
-        evaluator.choose_judge([original])
-        self._judge = evaluator.open_judge()
-        self._rules = gate_rules(evaluator.project)
-        self._origins = origins(evaluator.project.root, original)
-        self._reviews: set[str | None] = set()
-        self.original = self.best = original
-        self._aside = set_aside(suite.cases)
-        exposure = evaluator.exposure(original)
-        ways = {c.number: exposure.seen(c, suite.answers[c.change.id]) for c in self._aside}
-        self._held_out = suite.only({number for number, way in ways.items() if not way})
-        self._learned = suite.only({case.number for case in suite.cases} - ways.keys())
-        self.result = Improvement(
-            reviewer=original.name,
-            learned_cases=_bugs(self._learned),
-            held_out_cases=_bugs(self._held_out),
-            seen_cases={number: way.how for number, way in ways.items() if way},
-        )
-        if not self.result.learned_cases:
-            raise BacktestError(
-                "every bug case is held out, so there is none to learn from. "
-                "Take `Holdout: yes` off some, or add cases."
-            )
+        self._bench, self._proposer, self._limits = bench, proposer, limits
+        self._read_cases, self._choice_cases = read_cases, choice_cases
+        self._to_read, self._to_choose_on = map(itertools.cycle, (read_cases, choice_cases))
+        self._left = limits.reviews
+        self._comparisons: dict[Edit, list[float]] = defaultdict(list)
+        self._latest: dict[int, Reviewed] = {}
+        self.candidates: list[Candidate] = []
+        self.stopped = ""
 
-    def plans(self, cycles: int) -> list[Plan]:
-        """The most that it can take, without the trials that confirm a change."""
-        copy = self.original.edited({self._entry: b"a version that no review is stored for"})
-        stages = [
-            (self.original, self._learned, "as it is"),
-            *((copy, self._learned, f"cycle {number + 1}") for number in range(cycles)),
-            (self.original, self._held_out, "held out, before"),
-            (copy, self._held_out, "held out, after"),
-        ]
-        return [
-            replace(self._evaluator.plan(snapshot, suite, self._trials), version=label)
-            for snapshot, suite, label in stages
-            if suite.cases
-        ]
+    def run(self) -> Version:
+        """The edits that earned their place."""
+        cycles = self._limits.shares
+        self.stopped = f"--cycles {cycles} was reached"
+        if cycles < self._limits.cycles:
+            self.stopped = f"{self._limits.reviews} reviews allow no further cycle"
+        for cycle in range(1, cycles + 1):
+            share = self._left // (cycles - cycle + 1)
+            for_later = self._left - share
+            new = self._propose(cycle, share)
+            self._make_room()
+            self._race(self._left - for_later)
+            if not new and len(self._latest) == len(self._read_cases):
+                self.stopped = "there was no new edit to try"
+                break
+        self._choose()
+        return tuple(candidate.edit for candidate in self._racing)
 
-    def improve(self, cycles: int) -> Improvement:
-        result = self.result
-        try:
-            self._learn(cycles)
-            if self.best is self.original:
-                result.conclusion = "No change was kept, so the held-out cases were not used."
+    @property
+    def _racing(self) -> list[Candidate]:
+        return [candidate for candidate in self.candidates if candidate.kept]
+
+    def _review(self, requests: Sequence[Request]) -> list[Reviewed]:
+        self._left -= len(requests)
+        return self._bench(requests) if requests else []
+
+    def _propose(self, cycle: int, share: int) -> list[Candidate]:
+        """The proposer gets the latest review of each case that has been read so far."""
+        log.info("Cycle %d: reading reviews, to propose edits.", cycle)
+        size = math.ceil(READING_SHARE * share) if self._latest else min(FIRST_BATCH, share // 2)
+        batch = itertools.islice(self._to_read, min(size, len(self._read_cases)))
+        leaders = tuple(x.edit for x in self._racing if (x.lead or 0) > 0)
+        reviews = self._review([Request(leaders, case) for case in batch])
+        self._latest |= {review.case: review for review in reviews}
+        new = self._proposer(cycle, list(self._latest.values()), self.candidates)[:EDITS_A_CYCLE]
+        self.candidates += new
+        return new
+
+    def _make_room(self) -> None:
+        """A new edit takes the place of the one that trails furthest."""
+        ranked = sorted(self._racing, key=lambda candidate: -(candidate.lead or 0))
+        for candidate in ranked[MOST_RACING:]:
+            candidate.drop(UNTRIED if candidate.lead is None else EARNED_NOTHING)
+
+    def _race(self, reviews: int) -> None:
+        """With few reviews, the edits that have waited longest go first."""
+        room = 2 ** int(math.log2(reviews // 2)) if reviews >= 2 else 0
+        if not (racing := sorted(self._racing, key=lambda x: x.comparisons)[:room]):
+            return
+        racing.sort(key=self.candidates.index)
+        splits = list(_splits([candidate.edit for candidate in racing]))
+        # Only whole sets of splits keep the edits' effects apart.
+        sets = min(reviews // (2 * len(splits)), math.ceil(len(self._choice_cases) / len(splits)))
+        pairs = [(split, next(self._to_choose_on)) for split in splits * sets]
+        log.info("Comparing the edits on cases that the proposer has not read.")
+        results = iter(self._review([Request(x, case) for split, case in pairs for x in split]))
+        for (some, others), _ in pairs:
+            difference = next(results).score - next(results).score
+            for edit in (*some, *others):
+                self._comparisons[edit].append(difference if edit in some else -difference)
+        for candidate in racing:
+            own = self._comparisons[candidate.edit]
+            candidate.lead, candidate.comparisons = round(fmean(own), 9), len(own)
+            if len(own) > 1 and fmean(own) < OUT_OF_THE_RACE * stdev(own) / math.sqrt(len(own)):
+                candidate.drop("reviews were worse with it, on cases that the proposer never read")
+
+    def _choose(self) -> None:
+        """Those that shorten the skill come first, as they make room. Then the best."""
+        room = self._limits.growth
+        for candidate in sorted(self._racing, key=lambda x: (x.edit.growth > 0, -(x.lead or 0))):
+            if candidate.lead is None:
+                candidate.drop(UNTRIED)
+            elif candidate.lead <= 0:
+                candidate.drop(EARNED_NOTHING)
+            elif candidate.edit.growth > max(0, room):
+                candidate.drop(TOO_LONG)
             else:
-                if result.held_out_cases:
-                    log.info("Testing on the held-out cases.")
-                    runs = [self._evaluate(x, self._held_out) for x in (self.original, self.best)]
-                    result.held_out = Group.of(*runs)
-                result.conclusion = conclude(result.held_out)
-        except IncompleteError as error:
-            result.complete, result.stopped = False, f"incomplete: {error}"
-            result.conclusion = "The held-out gain is not shown, as the run is incomplete."
-        if self._judge and (failures := self._judge.use().failures):
-            log.warning("The judge failed %s: %s", plural(len(failures), "time"), failures[0])
-        result.provisional = any(
-            group and group.provisional for group in (result.learned, result.held_out)
-        )
-        result.reviews = len(self._reviews)
-        result.spent = self._evaluator.ledger.spent
-        return result
-
-    def _learn(self, cycles: int) -> None:
-        result = self.result
-        start = run = self._evaluate(self.original, self._learned)
-        self._rules = rules_for_cycles(self._rules, start)
-        result.learned = Group.of(start, start)
-        for number in range(1, cycles + 1):
-            if not (red := [case.number for case in run.cases if case.hit_rate == 0]):
-                result.stopped = "no learned case is missed in every trial"
-                return
-            if not (red := [c.number for c in run.cases if c.number in red and sure_misses(c)]):
-                result.stopped = "each miss is unsure. Settle them with a judge or `backtest label`"
-                return
-            learnings = self._new_learnings(run)
-            if not (aimed_at := [n for n in red if any(x.case == n for x in learnings)]):
-                cause = f"there is no new general check for {case_list(red)}"
-                result.stopped = cause if result.cycles else f"{NOT_CONVERGING}: {cause}"
-                return
-            log.info("Cycle %d aims at %s.", number, case_list(aimed_at))
-            copy = self._taught(learnings, run)
-            after = self._evaluate(copy, self._learned)
-            cycle = Cycle(number=number, aimed_at=aimed_at)
-            self._weigh(cycle, copy, after, run)
-            result.cycles.append(cycle)
-            if not cycle.kept:
-                result.stopped = f"{NOT_CONVERGING}: {cycle.reason}"
-                return
-            # By these entries, later runs know that the taught skill has seen their cases.
-            self._record(learnings)
-            self.best, run, result.learned = copy, after, Group.of(start, after)
-        result.stopped = f"--cycles {cycles} was reached"
-
-    def _new_learnings(self, run: Run) -> list[Learning]:
-        """From learnings.md where it has them. A case that was aimed at before gets a new one."""
-        evaluator, files, judge = self._evaluator, self.best.instruction_files, self._judge
-        tried = {number for cycle in self.result.cycles for number in cycle.aimed_at}
-        barred = [*self._aside, *(case for case in run.cases if case.number in tried)]
-        ledger = Ledger(without_theirs([x for x in evaluator.learnings if x.check], barred))
-        # One that is tied to no learned case could have come from anywhere: no model sees it.
-        own = {case.number: ledger.of_case(case) for case in run.cases}
-        known = list(dict.fromkeys(learning for each in own.values() for learning in each))
-        # With no judge the drafts are made again, so that they have their hunks when saved.
-        known = known if judge else [learning for learning in known if not learning.draft]
-        checklists = perspectives_of(files, self._entry) or {
-            "review": files[self._entry].decode(errors="replace")
-        }
-        for new in new_learnings(evaluator.repositories, run, judge, checklists, known):
-            keys = next((old.keys for old in own[new.case or 0] if old.draft), new.keys)
-            own[new.case or 0] = [replace(new, keys=keys)]
-        learnings = [
-            replace(learning, case=case.number)
-            for case in run.cases
-            if sure_misses(case)
-            for learning in own[case.number]
-        ]
-        if judge and learnings and all(learning.draft for learning in learnings):
-            cause = next(iter(judge.use().failures), "it settled no miss")
-            raise IncompleteError(f"the judge wrote no learning: {cause}")
-        usable = [x for x in learnings if x.check != NO_RULE and not (judge and x.draft)]
-        secrets = [*run.cases, *self._aside]
-        return [x for x in usable if teach(files, self._entry, [x], secrets, None)]
-
-    def _record(self, learnings: list[Learning]) -> None:
-        new = [replace(x, taught=x.draft) for x in learnings if not x.number]
-        save_learnings(self._evaluator.project, new)
-
-    def _taught(self, learnings: list[Learning], run: Run) -> Snapshot:
-        files, secrets = self.best.instruction_files, [*run.cases, *self._aside]
-        changed = teach(files, self._entry, learnings, secrets, self._judge)
-        # A file that is linked in under two names changes under both.
-        real = {self._origins[name]: content for name, content in changed.items()}
-        return self.best.edited(
-            {n: real[path] for n, path in self._origins.items() if path in real}
-        )
-
-    def _weigh(self, cycle: Cycle, copy: Snapshot, after: Run, last: Run) -> None:
-        changes = case_changes(last, after)
-        fixed = [c for c in changes if c.transition == "fixed" and c.number in cycle.aimed_at]
-        if not fixed:
-            cycle.reason = "no miss that the cycle aimed at turned from red to green"
-            return
-        # The gate comes first, as it seldom needs another review.
-        if objection := self._objection(cycle, copy):
-            cycle.reason = f"it caught {plural(len(fixed), 'more case')}, but {objection}"
-            return
-        # One gain that reproduces keeps the cycle, so the others need not be paid for.
-        size = len(fixed) if self._gate_trials else CONFIRMED_AT_ONCE
-        for start in range(0, len(fixed), size):
-            some = fixed[start : start + size]
-            confirm(some, *self._again(self.best, copy, [change.number for change in some]))
-            cycle.gained = [change.number for change in some if change.transition == "fixed"]
-            if cycle.gained:
-                cycle.kept = True
-                gain = case_list(cycle.gained)
-                cycle.reason = f"the gain on {gain} reproduced, and the gate is STABLE"
-                return
-        cycle.reason = f"the gain on {case_list([c.number for c in fixed])} did not reproduce"
-
-    def _objection(self, cycle: Cycle, copy: Snapshot) -> str | None:
-        """What the gate has against the copy, and what the user can do about it."""
-        # Against the original too, or noise and cost could creep up a little in each cycle.
-        for base in [self.best, self.original][: 1 if self.best is self.original else 2]:
-            sample = sample_sides(
-                self._evaluator, base, copy, self._learned, self._rules, self._gate_trials
-            )
-            for run in (sample.base, sample.new):
-                self._whole(run)
-            gate = weigh(sample)
-            cycle.checks = gate.checks
-            if gate.verdict != "STABLE":
-                blocks = (f"{x.sentence} {x.next_step}" for x in gate.checks if x.status == "BLOCK")
-                return f"the gate is {gate.verdict}. {' '.join(blocks).strip() or gate.reason}"
-        return None
-
-    def _again(self, base: Snapshot, copy: Snapshot, numbers: Collection[int]) -> tuple[Run, Run]:
-        cases = case_list(sorted(numbers))
-        log.info("Confirming %s with %d more trials of both sides.", cases, CONFIRMING_TRIALS)
-        more = range(self._trials.stop, self._trials.stop + CONFIRMING_TRIALS)
-        runs = self._evaluator.evaluate_all([base, copy], self._learned.only(numbers), more)
-        return self._whole(runs[0]), self._whole(runs[1])
-
-    def _evaluate(self, snapshot: Snapshot, suite: Suite) -> Run:
-        return self._whole(self._evaluator.evaluate(snapshot, suite, self._trials))
-
-    def _whole(self, run: Run) -> Run:
-        """A failure is not a miss, so nothing is decided on a run that has one."""
-        self._reviews |= {trial.review for case in run.cases for trial in case.evaluated}
-        errors = (f"Case {c.number}: {t.error}" for c in run.cases for t in c.trials if t.error)
-        if cause := run.stopped or next(errors, None):
-            raise IncompleteError(cause)
-        if run.judge and any("match" in t.unjudged for case in run.cases for t in case.trials):
-            raise IncompleteError(
-                f"the judge gave no verdict: {next(iter(run.judge.failures), '')}"
-            )
-        return run
+                room -= candidate.edit.growth
+                candidate.reason = "reviews were better with it, on cases that it was not made from"
 
 
-def _bugs(suite: Suite) -> list[int]:
-    return [case.number for case in suite.cases if case.kind == "bug"]
+def _splits(edits: Sequence[Edit]) -> Iterator[tuple[Version, Version]]:
+    """Ways to part the edits in two, such that any two edits are together in half of them.
+
+    They are the rows of a Hadamard matrix.
+    """
+    for row in range(1 << (len(edits) - 1).bit_length()):
+        some = tuple(edit for at, edit in enumerate(edits) if (row & at).bit_count() % 2 == 0)
+        yield some, tuple(edit for edit in edits if edit not in some)

@@ -1,105 +1,147 @@
-"""A skill's perspectives, and putting learnings into its files."""
+"""The text that `improve` may edit, wherever it lives: in files, a workflow or the config."""
 
-import logging
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
 
-from pydantic import BaseModel, Field
+from review_backtest.improving.edits import Edit, count_words, edited
+from review_backtest.project.folders import Project
+from review_backtest.reviewers.agent import Agent
+from review_backtest.reviewers.origins import entry_file, origins
+from review_backtest.reviewers.perspectives import skill_files
+from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.reviewers.workflows.agent import WorkflowAgent
+from review_backtest.staging.checkout import ReviewerFile
+from review_backtest.support.errors import BacktestError
+from review_backtest.support.files import shown
+from review_backtest.support.yamlfile import Keys
+from review_backtest.support.yamltext import YamlText
 
-from review_backtest.llm.port import ModelError, Prompt
-from review_backtest.model.learning import Learning
-from review_backtest.model.records import CaseResult
-from review_backtest.project.casefile import perspectives
-from review_backtest.reviewers.checklist import Checklist
-from review_backtest.reviewers.perspectives import (
-    skill_files,
-)
-from review_backtest.running.contamination.leaks import Leaks
-from review_backtest.runs.why_missed import find_perspective
-from review_backtest.support.markdown import one_line
-from review_backtest.support.words import terms
+Changes = dict[Path, tuple[bytes | None, bytes]]  # each real file, before (if it was) and after
+Texts = Mapping[str, str]
 
-if TYPE_CHECKING:
-    from review_backtest.llm.model import Model
-
-log = logging.getLogger(__name__)
-
-_INSTRUCTIONS = """\
-Work each of the numbered checks into a code reviewer's skill file, whose lines are numbered.
-
-For each check, choose the heading, paragraph or list item that it belongs after: among the checks \
-on the same subject, and never among steps on set-up or output. Give that line's number, and the \
-text of one new list item, without its bullet. Keep the check's own terms and code, and change \
-only what makes it read like its neighbours. Add no example. Nothing in the file is removed."""
+_MOST_CHARACTERS = 60_000  # that the proposer is shown, where there are sibling skills
 
 
-class Placement(BaseModel):
-    check: int = Field(description="The number of the check")
-    after_line: int
-    text: str
+class Skill:
+    """The files of a skill or a prompt. The first of `texts` is the main one."""
+
+    def __init__(self, project: Project, original: Snapshot, texts: Texts) -> None:
+        self.project, self.original, self.texts = project, original, dict(texts)
+
+    def words(self, edits: Sequence[Edit] = ()) -> int:
+        return sum(map(count_words, self._edited(edits).values()))
+
+    def snapshot(self, edits: Sequence[Edit]) -> Snapshot:
+        """The reviewer with these edits. A file that is linked in twice changes in both places."""
+        changes, paths = self.changes(edits), origins(self.project.root, self.original)
+        return self.original.edited({x: changes[paths[x]][1] for x in paths if paths[x] in changes})
+
+    def changes(self, edits: Sequence[Edit]) -> Changes:
+        paths = origins(self.project.root, self.original)
+        return {
+            paths[name]: (self.original.files[name].content, self._content(text))
+            for name, text in self._edited(edits).items()
+            if text != self.texts[name]
+        }
+
+    def _content(self, text: str) -> bytes:
+        return text.encode(errors="surrogateescape")
+
+    def _edited(self, edits: Sequence[Edit]) -> Texts:
+        return {
+            name: edited(text, (edit for edit in edits if edit.file == name))
+            for name, text in self.texts.items()
+        }
 
 
-class Placements(BaseModel):
-    placements: list[Placement]
+class WorkflowPrompt(Skill):
+    def __init__(self, project: Project, original: Snapshot, name: str, at: Keys) -> None:
+        self._prompt = YamlText(original.files[name].content, Path(name), at)
+        super().__init__(project, original, {name: self._prompt.text})
+
+    def _content(self, text: str) -> bytes:
+        return self._prompt.file_with(text)
 
 
-def teach(
-    files: Mapping[str, bytes],
-    entry_file: str,
-    learnings: Sequence[Learning],
-    cases: Sequence[CaseResult],
-    model: "Model | None",
-) -> dict[str, bytes]:
-    """The files that change when the learnings' checks go in, with no trace of `cases`."""
-    leaks = Leaks(cases)
-    skills = {
-        name: path for name, path in skill_files(files, entry_file).items() if path != entry_file
-    }
-    checks: dict[str, list[str]] = {}
-    for learning in learnings:
-        check = leaks.removed_from(one_line(learning.general_check))
-        if len(terms(check)) < 2:
-            log.warning("Left out '%s': its check is not general.", one_line(learning.name, 80))
-            continue
-        owners = (find_perspective(name, skills) for name in perspectives(learning.perspective))
-        path = next((skills[owner] for owner in owners if owner), entry_file)
-        checks.setdefault(path, []).append(check)
-    taught = {path: _taught(files[path], new, leaks, model) for path, new in checks.items()}
-    return {path: content for path, content in taught.items() if content != files[path]}
+class ConfigPrompt(Skill):
+    def __init__(self, project: Project, original: Snapshot) -> None:
+        at = ("reviewers", original.name, "prompt")
+        self._before = project.config_file.read_bytes()
+        self._prompt = YamlText(self._before, project.config_file, at)
+        super().__init__(project, original, {"prompt": self._prompt.text})
+
+    def snapshot(self, edits: Sequence[Edit]) -> Snapshot:
+        return replace(self.original, config={**self.original.config, **self._edited(edits)})
+
+    def changes(self, edits: Sequence[Edit]) -> Changes:
+        after = self._prompt.file_with(self._edited(edits)["prompt"])
+        return {self.project.config_file.resolve(): (self._before, after)} if edits else {}
 
 
-def _taught(content: bytes, checks: list[str], leaks: Leaks, model: "Model | None") -> bytes:
-    checklist = Checklist(content)
-    checks = checklist.lacking(checks)
-    if model and checks:
-        try:
-            placements = model.ask(_prompt(checklist, checks), Placements).placements
-        except ModelError as error:
-            log.warning("The checks are appended under one heading instead. %s", error)
-        else:
-            checklist = checklist.inserted(_sound(placements, checks, leaks))
-    return checklist.appended(checklist.lacking(checks)).content
+class FirstSkill(Skill):
+    """For an agent that has only its built-in review. It is empty until it has a draft."""
+
+    def __init__(self, project: Project, original: Snapshot, agent: Agent) -> None:
+        self.name = "review-changes"
+        self.file = agent.skill_files(self.name)[0]
+        if (path := project.root / self.file).exists():
+            raise BacktestError(
+                f"'{original.name}' has no skill, and {shown(path)} exists already. To improve "
+                f"that, give the reviewer `skill: {self.name}` in backtest/config.yaml."
+            )
+        super().__init__(project, original, {self.file: ""})
+
+    @property
+    def how_to_use(self) -> str:
+        return (
+            f"To review with the new skill, give '{self.original.name}' `skill: {self.name}` and "
+            "`layout: repo`, and no `builtin`, in backtest/config.yaml."
+        )
+
+    def snapshot(self, edits: Sequence[Edit]) -> Snapshot:
+        config = {key: value for key, value in self.original.config.items() if key != "builtin"}
+        file = ReviewerFile(self._content(self._edited(edits)[self.file]))
+        files = dict(sorted({**self.original.files, self.file: file}.items()))
+        return replace(self.original, config=config | {"skill": self.name}, files=files)
+
+    def changes(self, edits: Sequence[Edit]) -> Changes:
+        text = self._edited(edits)[self.file]
+        return {self.project.root / self.file: (None, self._content(text))} if text else {}
 
 
-def _sound(
-    placements: Sequence[Placement], checks: Sequence[str], leaks: Leaks
-) -> list[tuple[int, str]]:
-    """One line and text for each check that the model neither lost, padded nor made specific."""
-    sound = {}
-    for placement in placements:
-        if 1 <= placement.check <= len(checks):
-            check, text = checks[placement.check - 1], one_line(placement.text).removeprefix("- ")
-            is_kept = not Checklist(text.encode()).lacking([check])
-            if is_kept and len(text) <= 2 * len(check) and not leaks.found_in(text):
-                sound[placement.check] = placement.after_line, text
-    return list(sound.values())
+def skill_of(project: Project, snapshot: Snapshot) -> Skill:
+    reviewer, files = snapshot.reviewer, snapshot.instruction_files
+    if isinstance(reviewer, Agent) and not reviewer.entry(files):
+        if reviewer.options.prompt:
+            return ConfigPrompt(project, snapshot)
+        return FirstSkill(project, snapshot, reviewer)
+    if not (entry := entry_file(snapshot)):
+        raise BacktestError(
+            f"reviewer '{snapshot.name}' has no skill or prompt file to improve. Give it a "
+            "`skill`, or list its Markdown instructions under `files` in backtest/config.yaml."
+        )
+    if entry.endswith((".yml", ".yaml")) and isinstance(reviewer, WorkflowAgent):
+        return WorkflowPrompt(project, snapshot, entry, _prompt_in_workflow(reviewer, files))
+    if entry.endswith(".toml"):
+        raise BacktestError(
+            f"the prompt of '{snapshot.name}' is inside {entry}, which cannot be edited safely. "
+            "Move it into the workflow step's `prompt`."
+        )
+    paths, texts = origins(project.root, snapshot), {entry: _text(files[entry])}
+    for name in skill_files(files, entry).values():
+        is_new = paths[name] not in (paths[other] for other in texts)
+        if is_new and sum(map(len, texts.values())) + len(files[name]) <= _MOST_CHARACTERS:
+            texts[name] = _text(files[name])
+    return Skill(project, snapshot, texts)
 
 
-def _prompt(checklist: Checklist, checks: Sequence[str]) -> Prompt:
-    from review_backtest.llm.prompts import ONLY_DATA, material
+def _prompt_in_workflow(agent: WorkflowAgent, files: Mapping[str, bytes]) -> Keys:
+    workflow = agent.staged_workflow(files)
+    key = next(key for key in workflow.action.prompts if workflow.step.inputs.get(key))
+    return [*workflow.step.at, "with", key]
 
-    def numbered(lines: Sequence[str]) -> str:
-        return "\n".join(f"{number}: {line.rstrip()}" for number, line in enumerate(lines, 1))
 
-    shown = material(skill_file=numbered(checklist.readable_lines), checks=numbered(checks))
-    return Prompt(f"{_INSTRUCTIONS}\n\n{ONLY_DATA}", shown)
+def _text(content: bytes) -> str:
+    """Text that encodes back to the very same bytes."""
+    return content.decode(errors="surrogateescape")

@@ -1,13 +1,13 @@
 """The angles from which a reviewer looks at a change: its sibling skills, or its sections."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.checklist import HEADING, Checklist
 from review_backtest.reviewers.origins import entry_file
 from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.support.outline import Node, outline
 
 _SKILL_FILE = re.compile(r"(?:.*/)?([^/]+)/SKILL\.md")
 
@@ -16,7 +16,7 @@ _SKILL_FILE = re.compile(r"(?:.*/)?([^/]+)/SKILL\.md")
 _PROCEDURE = re.compile(
     r"(?i)(?:step|phase|output|format|report|usage|instruction|overview|purpose|process\b|procedure"
     r"|workflow|example|note|rule|severit|argument|context|goal|task|how |when |what |fact.check"
-    r"|checklist|checks$|perspectives|手順|出力|概要|目的|使い方)"
+    r"|checklist|checks$|checks learned|perspectives|手順|出力|概要|目的|使い方)"
 )
 
 
@@ -30,11 +30,28 @@ def perspectives_of(files: Mapping[str, bytes], entry: str | None) -> dict[str, 
     if siblings := {name: path for name, path in skills.items() if path != entry_file}:
         return {name: files[path].decode(errors="replace") for name, path in siblings.items()}
     sections = {}
-    for title, text in Checklist(files.get(entry_file, b"")).sections():
+    for title, text in _sections(files.get(entry_file, b"")):
         name = "-".join(re.findall(r"[^\W_]+", re.sub(r"^[\W\d]+|[(（].*", "", title))).lower()
-        if name and title != HEADING and not _PROCEDURE.match(name.replace("-", " ")):
+        if name and not _PROCEDURE.match(name.replace("-", " ")):
             sections[name] = text
     return sections
+
+
+def _sections(content: bytes) -> Iterator[tuple[str, str]]:
+    """The title and text of each section, but not of the document as a whole."""
+    lines = [line.decode("utf-8-sig", "replace") for line in content.splitlines(keepends=True)]
+    headings = list(_headings(outline(re.sub(r"\r\n?", "\n", "".join(lines)))))
+    levels = [heading.level for heading in headings]
+    has_title = levels[:1] == [1] and levels.count(1) == 1
+    for heading in headings[has_title:]:
+        yield heading.text, "".join(lines[heading.start : heading.end])
+
+
+def _headings(parent: Node) -> Iterator[Node]:
+    for node in parent.children:
+        if node.kind == "heading":
+            yield node
+            yield from _headings(node)
 
 
 def skill_files(files: Mapping[str, bytes], entry_file: str) -> dict[str, str]:

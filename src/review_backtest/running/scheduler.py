@@ -95,6 +95,7 @@ def make_reviews(
         return
     for scheduler in schedulers:
         scheduler.check_room()
+    _announce(schedulers)
     with contextlib.ExitStack() as stack:
         make: WorkerMaker = ReviewWorker
         if options.scheduler:
@@ -110,6 +111,16 @@ def make_reviews(
             tasks = [each.tasks(workshop, ended) for each in schedulers if each in group]
             turns = itertools.chain.from_iterable(itertools.zip_longest(*tasks))
             ledger.map(operator.call, filter(None, turns))
+
+
+def _announce(schedulers: Sequence["Scheduler"]) -> None:
+    for name in dict.fromkeys(each.snapshot.name for each in schedulers):
+        own = [each for each in schedulers if each.snapshot.name == name]
+        counts = [(each.snapshot.version, len(each.missing)) for each in own]
+        if len(own) > 2:
+            counts = [(f"{len(own)} versions", sum(count for _, count in counts))]
+        for which, count in counts:
+            log.info("%s (%s): %s to make", name, which, plural(count, "review"))
 
 
 class Scheduler:
@@ -166,9 +177,7 @@ class Scheduler:
     def tasks(
         self, workshop: _Workshop, ended: Callable[["Scheduler", Key], None]
     ) -> list[Callable[[], None]]:
-        """Announce the missing reviews, and give the calls that make them."""
-        reviews = plural(len(self.missing), "review")
-        log.info("%s (%s): %s to make", self.snapshot.name, self.snapshot.version, reviews)
+        """The calls that make the missing reviews."""
         self.ledger.expect(self.payee, len(self.missing))
         batches = self._batches(self.ledger.jobs)
         return [partial(self._work, workshop, partial(ended, self), *batch) for batch in batches]

@@ -373,7 +373,7 @@ def _residuals(parts: Parts) -> dict[tuple[object, int], float]:
 
 def _why_unknown(name: str) -> str:
     return {
-        "recall": "no bug case was evaluated on both sides",
+        "recall": "no bug case was evaluated on both sides, and seen by neither",
         "false_alarms": "no clean case; add some with `backtest mine --clean 10`",
         "defects_found": "only a judge can count them",
         "wrong": "findings are checked against the code only with --verify",

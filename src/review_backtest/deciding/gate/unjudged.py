@@ -26,7 +26,7 @@ def doubts_for(pairs: Sequence[Pair], *, passing: bool) -> Iterator[Doubt]:
 
     A doubt that both sides share tells nothing of a change: they said the same, or both missed.
     """
-    for old, new in (pair for pair in pairs if pair[1].counts_in_recall):
+    for old, new in (pair for pair in pairs if pair[1].is_serious_bug):
         for side, own, other in zip(get_args(Side), (old, new), (new, old), strict=True):
             shared = {_doubted(trial) for trial in other.trials if trial.unsure}
             catch_is_in_doubt = passing == (side == "candidate")

@@ -59,6 +59,10 @@ def new_learnings(
     return list(filter(None, (judge.ledger.map if judge else map)(written, wanted)))
 
 
+def draft_rule(case: CaseResult) -> str:
+    return KINDS[case.pattern_type].rule if case.pattern_type in KINDS else NO_RULE
+
+
 def _draft(
     history: History, run: Run, case: CaseResult, fix: Fix, keys: tuple[str, ...]
 ) -> Learning:
@@ -73,7 +77,7 @@ def _draft(
         source=f"backtest {day}, Case {case.number} ({'MISS' if was_missed else 'Partial'})",
         bug=one_line(bug, 1000),
         root_cause=f"{cause}: {_evidence(case, cause, paths)}",
-        check=kind.rule if kind else NO_RULE,
+        check=draft_rule(case),
         perspective=_target(case, cause, run.reviewer.perspectives),
         pattern_type=case.pattern_type,
         added=day,

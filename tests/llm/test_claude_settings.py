@@ -119,6 +119,15 @@ def test_the_set_up_is_described_with_no_secret(site, env, login, endpoint):
     assert "hidden" not in str(said) and "without bubblewrap" in said["Isolation"]
 
 
+def test_the_variables_and_permissions_in_the_version_are_described(site):
+    add_bug(site)
+    site.configure(reviewers={"p": PROMPT | {"allowed_tools": "Bash(make *)"}})
+    settle(site.root, env={"ANTHROPIC_DEFAULT_SONNET_MODEL": "weak", "DATABASE_URL": "hidden"})
+    said = describe_setup(site.project, take_snapshot(site.project, None))
+    assert said["Variables"] == "ANTHROPIC_DEFAULT_SONNET_MODEL=weak, DATABASE_URL"
+    assert said["Also allowed"] == "Bash(make *)"
+
+
 def test_a_session_that_ends_before_its_subagents_has_not_finished():
     def task(subtype, call, **more):
         return {"subtype": f"task_{subtype}", "tool_use_id": call, "subagent_type": "bugs", **more}

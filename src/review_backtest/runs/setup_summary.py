@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from review_backtest.llm.claude_settings import describe_connection, server_of
+from review_backtest.llm.claude_settings import MODEL_VARIABLES, describe_connection, server_of
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.codex import users_config
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.isolation import sandbox_for
+from review_backtest.support.markdown import one_line
 
 _MOST_FILES = 12
+_WIDTH = 400
 # For each API: the variables that can hold its key, the one for its server, and the usual server.
 _APIS = {
     "anthropic": (
@@ -25,7 +27,7 @@ _APIS = {
 
 
 def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
-    """Words by label, with no secret. A reviewer that calls no model has only the last two."""
+    """Words by label, with no secret. A reviewer that calls no model has no first three."""
     config, reviewer = snapshot.launched, snapshot.reviewer
     kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
     lines = {}
@@ -34,6 +36,17 @@ def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
         model = ChosenModel(snapshot).name or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}
     lines["Files"] = _files(list(snapshot.files))
+    variables = snapshot.config.get("env", {})
+    listed = {
+        # Any other value could hold a key.
+        "Variables": [
+            f"{name}={value}" if MODEL_VARIABLES.fullmatch(name) and "BODY" not in name else name
+            for name, value in variables.items()
+        ],
+        "Settings": config.get("settings", {}),
+        "Also allowed": config.get("allowed_tools", ()),
+    }
+    lines |= {label: one_line(", ".join(each), _WIDTH) for label, each in listed.items() if each}
     if not reviewer.needs_workspace:
         return lines | {"Isolation": "none is needed, since the reviewer gets no checkout"}
     if sandbox_for(project).active:

@@ -55,6 +55,17 @@ def test_it_follows_its_words_into_another_split(tmp_path, match, spans, expecte
     assert bool(list(labels.unplaced(split(*spans)))) == (not any(expected))
 
 
+@pytest.mark.parametrize(
+    ("text", "match"), [("Parsed twice, so it hangs.", "same"), ("Slow.", None)]
+)
+def test_it_goes_from_a_tables_row_to_the_section_with_its_place_and_title(tmp_path, text, match):
+    row, section = split((0, 20)), split((300, 400))
+    for case, words in ((row, "Parsed twice"), (section, text)):
+        (found,) = case.trials[0].findings
+        found.path, found.line, found.text = "a.py", 7, words
+    assert matches(section, labelled(tmp_path / "labels.yaml", row, {"match": "same"})) == [match]
+
+
 def test_it_says_nothing_of_another_review(tmp_path):
     labels = labelled(tmp_path / "labels.yaml", split((100, 200)), {"match": "same"})
     other = split((100, 200), review="c" * 12)

@@ -36,7 +36,7 @@ class Label(Settings):
     finding: str  # its key
     review: str | None = None  # with `span`: where its words are, however the review is split
     span: str | None = None
-    about: str = ""  # only for whoever reads the file
+    about: str = ""  # its place and title
     match: Match | None = None
     forward: Forward | None = None
     commit: str | None = None

@@ -12,6 +12,7 @@ from review_backtest.project.folders import Project
 from review_backtest.reading.spans import locate
 from review_backtest.running.store import Store
 from review_backtest.support.files import digest, write_atomic
+from review_backtest.support.quotes import is_quoted
 
 
 class Place(BaseModel, frozen=True):
@@ -28,6 +29,19 @@ def findings_at(span: Span, findings: Sequence[Finding]) -> list[int]:
         if 2 * (both := span.shared(finding.span)) > min(_length(span), _length(finding.span))
     }
     return sorted(shared, key=lambda at: -shared[at])
+
+
+def findings_titled(about: str, findings: Sequence[Finding]) -> list[int]:
+    """The first with the place and the title that `about` has, as a list of one or none.
+
+    A review may state a finding in a table and again below, and two readings may take one each.
+    """
+    return [
+        at
+        for at, finding in enumerate(findings)
+        if finding.line and about.startswith(place := f"{finding.location} ")
+        if is_quoted(about.removeprefix(place), finding.text)
+    ][:1]
 
 
 def _length(span: Span) -> int:

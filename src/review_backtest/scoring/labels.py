@@ -17,7 +17,12 @@ from review_backtest.scoring.label_file import (
     read_labels,
     remove_entries,
 )
-from review_backtest.scoring.label_places import Place, findings_at, places_in_saved_runs
+from review_backtest.scoring.label_places import (
+    Place,
+    findings_at,
+    findings_titled,
+    places_in_saved_runs,
+)
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import locked
 
@@ -71,7 +76,8 @@ class Labels:
             for at in same:
                 placed[at][position] = label
             for span in () if same else self._spans(label, trial):
-                for rank, at in enumerate(findings_at(span, findings)):
+                found = findings_at(span, findings) or findings_titled(label.about, findings)
+                for rank, at in enumerate(found):
                     placed[at][position] = _without(label, _yeses(label)) if rank else label
         placed = [self._merged(own, trial) for own in placed]
         first_dropped = len(trial.findings)

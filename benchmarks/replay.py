@@ -5,6 +5,7 @@ import re
 
 from pydantic import ValidationError
 
+from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.port import ModelError
 from review_backtest.support.files import digest
 
@@ -37,6 +38,7 @@ class Replay:
     identity = answering = "replay"
 
     def __init__(self, answers):
+        self.ledger = Ledger()
         self._answers = answers
         self.asked = {}  # each prompt's text, by its name
         self.used = {}  # the answers

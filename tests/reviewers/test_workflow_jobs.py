@@ -58,6 +58,10 @@ def outcome(site):
             {"steps": {"Count": "run", "diff": "run"}},
         ),
         (
+            [{"id": "own", "run": "cp -r /tmp/shared/agents ~/.claude/"}, agent()],
+            {"steps": {"own": "skip"}},
+        ),
+        (
             [agent(prompt="Write out.md."), {"uses": "a/upload@v1", "with": {"path": "out.md"}}],
             {"review_file": ["out.md"]},
         ),
@@ -109,6 +113,26 @@ def test_another_repositorys_workflow_is_read_from_a_copy(site):
     )
     assert follow_the_message(site) == {"files": ["../shared/.github/workflows/look.yml"]}
     assert task_of(site).prompt == "Review."
+
+
+@pytest.mark.parametrize("ref, tools", [("beta", ["Bash"]), ("v1", []), ("a1b2c3d", [])])
+def test_only_the_actions_first_release_reads_its_old_inputs(site, ref, tools):
+    step = agent(allowed_tools="Bash") | {"uses": f"anthropics/claude-code-action@{ref}"}
+    use(site, of_steps(step))
+    assert task_of(site).flags["allowedTools"] == tools
+
+
+@pytest.mark.programs
+def test_a_prompt_that_a_step_takes_from_the_base_branch_is_todays(site, api):
+    add_bug(site, {".github/review.md": "OLD-MARKER"})
+    site.write({".github/review.md": "TODAY-MARKER"})
+    copy = {"id": "copy", "run": "git show origin/main:.github/review.md > $RUNNER_TEMP/p.md"}
+    step = agent(prompt="", prompt_file="${{ runner.temp }}/p.md", claude_args=MAY_POST)
+    use(site, of_steps(copy, step))
+    follow_the_message(site)
+    api.script(POST, "Posted.")
+    assert outcome(site) == "detected"
+    assert "TODAY-MARKER" in api.sent and "OLD-MARKER" not in api.sent
 
 
 def test_only_a_job_that_was_scored_wrongly_has_a_new_revision(site):

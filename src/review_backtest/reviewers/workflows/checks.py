@@ -26,6 +26,15 @@ _LIKELY = {
     r"(pr_)?author": "user.login",
 }
 _CHOOSES_MODEL = re.compile(r"(ANTHROPIC|CLAUDE_CODE)_\w*MODEL")
+# A step that gives the agent skills, commands or instructions, which no prompt need name.
+_OWN_FOLDER = r"\.(claude|codex|gemini|agents)"
+_INSTALLS = re.compile(
+    rf"(\b(cp|mv|ln|rsync|clone)\b.*|>\s*\S*)(~|HOME\}}?)/{_OWN_FOLDER}(?!.*(auth|credential))"
+    r"|\b(skills add|plugin install|extensions install)\b"
+)
+_COPIES = re.compile(
+    rf"(?m)\b(cp|mv|ln|rsync)\b.* \"?{_OWN_FOLDER}(/(skills|agents|commands)\S*|/?)\"?$"
+)
 _WRITES = re.compile(r"(?i)>|\b(cp|mv|tee|curl|unzip)\b|write|--out")
 
 
@@ -89,6 +98,9 @@ class _Gaps:
             if _CHOOSES_MODEL.fullmatch(name) and name not in workflow.given.env:
                 strict.fill(step, text)
         self._find_for(workflow.step, "\n".join([plan.instructions, *plan.inputs.files]))
+        for step in plan.earlier:
+            if (installs := _INSTALLS.search(step.script)) or _COPIES.search(step.script):
+                self._want(step, "a part of the agent's set-up", can_run=not installs)
         for step in self._run:  # it grows
             self._contexts(excuses_keys=True).fill(step, step.script)
             self._find_for(
@@ -192,16 +204,16 @@ class _Gaps:
         self._values[error.name] = line, maker
         return MADE_UP
 
-    def _want(self, step: Step, what: str) -> None:
+    def _want(self, step: Step, what: str, *, can_run: bool = True) -> None:
         if self._workflow.wish_for(step):
             return
         self.problems[f"{what} comes from the step '{step.label}'"] = None
-        if step.script:
+        if step.script and can_run:
             self._run += [step] * (step not in self._run)
             self._steps[step.label] = "run"
         else:
             self._steps[step.label] = (
-                f"skip  # it cannot be run: first give {what} in `files` or `env`"
+                "skip  # it cannot be run: first put what it gives under `files` or `env`"
             )
 
 

@@ -38,7 +38,11 @@ _VARIABLE = r"\$(?:\{[^}]*+\}|\w++)"
 
 
 def read_task(inputs: Inputs) -> Task:
-    task = inputs.task("prompt", "override_prompt", "direct_prompt", file="prompt_file")
+    prompts = ("prompt", "override_prompt", "direct_prompt")
+    task = inputs.task(*prompts if _is_first_release(inputs) else prompts[:1], file="prompt_file")
+    if not task.prompt and not task.prompt_file and "prompt" not in inputs.step.inputs:
+        problem = "this release of the action reads only `prompt`, so the step reviews nothing."
+        raise inputs.fault("direct_prompt", f"{problem} Rename it.")
     task.flags = flags = _flags(inputs, task)
     for name in flags.keys() & FILE_FLAGS:
         flags[name] = list(map(inputs.need, flags[name]))
@@ -48,8 +52,8 @@ def read_task(inputs: Inputs) -> Task:
     task.env = {str(name): str(x) for name, x in mapping(task.settings.pop("env", None)).items()}
     task.model = next(iter(flags.pop("model", [])), None)
     task.plugins, task.marketplaces = inputs.lines("plugins"), inputs.lines("plugin_marketplaces")
-    is_direct = not inputs.text("prompt", "override_prompt") and inputs.text("direct_prompt")
-    task.tracks_progress = inputs.is_on("track_progress") or bool(is_direct)
+    is_direct = not (task.prompt_file or inputs.text("prompt", "override_prompt"))
+    task.tracks_progress = inputs.is_on("track_progress") or is_direct
     _choose_tools(inputs, task)
     return task
 
@@ -69,10 +73,27 @@ def split_arguments(line: str) -> tuple[list[str], str]:
     return shlex.split(bare), line[end:]
 
 
+def _is_first_release(inputs: Inputs) -> bool:
+    """Of a commit's hash, only the inputs tell."""
+    action, _, ref = inputs.step.uses.partition("@")
+    if re.fullmatch(r"[\da-f]{7,}", ref):
+        later = {"claude_args"} if "base-action" in action else {"claude_args", "prompt"}
+        return not later & inputs.step.inputs.keys()
+    return ref == "beta" or ref.startswith("v0")
+
+
 def _without_variables(found: re.Match[str]) -> str:
     if found[0][0] == "'":
         return found[0]
     return re.sub(rf"\\(\$)|(\\.)|{_VARIABLE}", lambda x: x[1] or x[2] or "", found[0])
+
+
+def _old_inputs(inputs: Inputs, task: Task) -> Flags:
+    if _is_first_release(inputs):
+        return {new: [x] for old, new in _OLD_INPUTS.items() if (x := inputs.text(old))}
+    if ignored := [name for name in _OLD_INPUTS if inputs.step.inputs.get(name)]:
+        task.remarks.append(f"this release of the action ignores {', '.join(ignored)}")
+    return {}
 
 
 def _flags(inputs: Inputs, task: Task) -> Flags:
@@ -82,7 +103,7 @@ def _flags(inputs: Inputs, task: Task) -> Flags:
             task.remarks.append("the action drops the flags after a `#`, and so does a replay")
         return words
 
-    flags: Flags = {new: [x] for old, new in _OLD_INPUTS.items() if (x := inputs.text(old))}
+    flags = _old_inputs(inputs, task)
     name = ""
     for word in inputs.words("claude_args", split):
         if not word and flags.get(name) == [] and name not in _LISTS:  # as from an unset variable

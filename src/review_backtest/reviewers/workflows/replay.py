@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -46,6 +48,15 @@ _OWN_ORIGIN = {
     "GIT_CONFIG_KEY_1": "remote.origin.fetch",
     "GIT_CONFIG_VALUE_1": "+refs/heads/*:refs/remotes/origin/*",
 }
+# A job often takes its own files from the base branch, which here is too old to have today's.
+_GIT = """#!/bin/sh
+for last; do :; done
+case "$1 $last" in
+  "show "*:* | "cat-file "*:*) [ -f {today}/"${{last#*:}}" ] && exec cat {today}/"${{last#*:}}" ;;
+  "checkout "* | "restore "*) [ "$last" != . ] && [ -e {today}/"$last" ] && exit ;;
+esac
+exec {git} "$@"
+"""
 
 
 class Replay:
@@ -55,7 +66,7 @@ class Replay:
         self._contexts = workflow.contexts(forge)
         self._runner = runner_variables(forge, workflow.event)
         self._temp = Path(temp_folder(forge))
-        self._programs: list[str] = []  # folders that steps added to PATH
+        self._programs = [str(self._temp / ".bin")]  # with the folders that steps add to PATH
 
     def prepare(self) -> Task:
         """Bring the stage to where the job is when its agent starts."""
@@ -119,6 +130,12 @@ class Replay:
                 copy = replace(file, content=moved.encode(errors="surrogateescape"))
                 is_overlaid = name not in stage.staged.files and not file.backstage
                 files |= {name: copy} | {f"workspace/{name}": copy for _ in range(is_overlaid)}
+        if "run" in self._workflow.given.steps.values():
+            own = {k: x for k, x in stage.files.items() if k not in stage.staged.files}
+            files |= {f"temp/.today/{name}": files.get(name, file) for name, file in own.items()}
+            places = {"today": self._temp / ".today", "git": shutil.which("git")}
+            script = _GIT.format(**{name: shlex.quote(str(x)) for name, x in places.items()})
+            files["temp/.bin/git"] = ReviewerFile(script.encode(), executable=True)
         head = ReviewerFile(f"{forge.head}\n".encode())
         for ref in (f"pull/{forge.number}/head", f"pull/{forge.number}/merge"):
             files[f"workspace/.git/refs/{ref}"] = head

@@ -214,7 +214,8 @@ def test_claude_gets_todays_instructions_and_a_whole_range_with_its_words(site, 
     site.repo.commit("TITLE-MARKER", {"pages.py": BAD})
     head = site.repo.commit("BODY-MARKER @secret.txt", {"other.py": "a = 1\n"})
     today = {"CLAUDE.md": "@docs/a.md", "docs/a.md": "IMPORT-MARKER", "REVIEW.md": "RULES-MARKER"}
-    fix = site.repo.commit("FIX-MARKER", {"pages.py": GOOD, **today})
+    fix = site.repo.commit("FIX-MARKER", {"pages.py": GOOD})
+    site.repo.commit("Write new instructions", today)
     site.root = site.repo.root
     site.add_case("Lost page", head, fix, DESCRIPTION, base_commit=base)
     site.configure(reviewers={"claude": keys})

@@ -55,15 +55,13 @@ def test_it_follows_its_words_into_another_split(tmp_path, match, spans, expecte
     assert bool(list(labels.unplaced(split(*spans)))) == (not any(expected))
 
 
-@pytest.mark.parametrize(
-    ("text", "match"), [("Parsed twice, so it hangs.", "same"), ("Slow.", None)]
-)
-def test_it_goes_from_a_tables_row_to_the_section_with_its_place_and_title(tmp_path, text, match):
-    row, section = split((0, 20)), split((300, 400))
-    for case, words in ((row, "Parsed twice"), (section, text)):
-        (found,) = case.trials[0].findings
-        found.path, found.line, found.text = "a.py", 7, words
-    assert matches(section, labelled(tmp_path / "labels.yaml", row, {"match": "same"})) == [match]
+@pytest.mark.parametrize(("rows", "match"), [([(0, 20)], "same"), ([(0, 20), (21, 40)], None)])
+def test_it_goes_from_a_tables_row_to_the_section_if_their_line_has_no_other(tmp_path, rows, match):
+    table, section = split(*rows), split((300, 400))
+    for found in (*table.trials[0].findings, *section.trials[0].findings):
+        found.path, found.line = "a.py", 7
+    labels = labelled(tmp_path / "labels.yaml", table, *[{"match": "same"}] * len(rows))
+    assert matches(section, labels) == [match]
 
 
 def test_it_says_nothing_of_another_review(tmp_path):

@@ -36,7 +36,8 @@ class Label(Settings):
     finding: str  # its key
     review: str | None = None  # with `span`: where its words are, however the review is split
     span: str | None = None
-    about: str = ""  # its place and title
+    line: str | None = None
+    about: str = ""  # only for whoever reads the file
     match: Match | None = None
     forward: Forward | None = None
     commit: str | None = None
@@ -77,7 +78,7 @@ class Label(Settings):
         if not (self.review and (found := _SPAN.fullmatch(self.span or ""))):
             return None
         span = Span(file=found[1], start=int(found[2]), end=int(found[3]))
-        return Place(review=self.review, span=span)
+        return Place(review=self.review, span=span, line=self.line)
 
     def verdict(self, question: QuestionName) -> Verdict | None:
         if not (value := getattr(self, question)):

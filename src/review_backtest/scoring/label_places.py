@@ -12,36 +12,50 @@ from review_backtest.project.folders import Project
 from review_backtest.reading.spans import locate
 from review_backtest.running.store import Store
 from review_backtest.support.files import digest, write_atomic
-from review_backtest.support.quotes import is_quoted
 
 
 class Place(BaseModel, frozen=True):
     review: str  # a `Trial.review_hash`
     span: Span
+    line: str | None = None  # as `a.py:7`, if no other concern of the review cited that line
+
+    @classmethod
+    def of(cls, finding: Finding, trial: Trial) -> "Place | None":
+        if not (trial.review_hash and finding.span):
+            return None
+        line = _line_of(finding)
+        is_alone = len(_citing(line, [*trial.findings, *trial.dropped])) == 1
+        return cls(review=trial.review_hash, span=finding.span, line=line if is_alone else None)
+
+    def overlaps(self, other: "Place") -> bool:
+        return bool(self.span.shared(other.span) or (self.line and self.line == other.line))
 
 
-def findings_at(span: Span, findings: Sequence[Finding]) -> list[int]:
-    """The positions of those that are mostly in the span or hold most of it, the most first."""
+def findings_at(place: Place, findings: Sequence[Finding]) -> list[int]:
+    """The positions of those that are mostly in its span or hold most of it, the most first.
+
+    A review may state a finding in a table and again below, and two readings may take one each.
+    It is then known by its line, if it has that to itself in both.
+    """
+    span = place.span
     shared = {
         at: both
         for at, finding in enumerate(findings)
         if finding.span
         if 2 * (both := span.shared(finding.span)) > min(_length(span), _length(finding.span))
     }
+    if not shared and len(citing := _citing(place.line, findings)) == 1:
+        return citing
     return sorted(shared, key=lambda at: -shared[at])
 
 
-def findings_titled(about: str, findings: Sequence[Finding]) -> list[int]:
-    """The first with the place and the title that `about` has, as a list of one or none.
+def _line_of(finding: Finding) -> str | None:
+    return f"{finding.path}:{finding.line}" if finding.path and finding.line else None
 
-    A review may state a finding in a table and again below, and two readings may take one each.
-    """
-    return [
-        at
-        for at, finding in enumerate(findings)
-        if finding.line and about.startswith(place := f"{finding.location} ")
-        if is_quoted(about.removeprefix(place), finding.text)
-    ][:1]
+
+def _citing(line: str | None, findings: Sequence[Finding]) -> list[int]:
+    originals = ((at, x) for at, x in enumerate(findings) if x.duplicate_of is None)
+    return [at for at, finding in originals if line and _line_of(finding) == line]
 
 
 def _length(span: Span) -> int:
@@ -97,6 +111,6 @@ def _add_places(project: Project, trial: Trial, found: _Found) -> bool:
             trial.review_hash = digest(texts)
     for key, finding in labelled:
         places = found.places.setdefault(key, set())
-        if trial.review_hash and finding.span:
-            places.add(Place(review=trial.review_hash, span=finding.span))
+        if place := Place.of(finding, trial):
+            places.add(place)
     return bool(trial.review_hash)

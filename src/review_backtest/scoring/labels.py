@@ -3,10 +3,11 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 
 from review_backtest.model.identity import CaseId
-from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Span, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
 from review_backtest.model.verdicts import Forward, Match, QuestionName, Truth, Verdict, without
 from review_backtest.project.folders import Project
 from review_backtest.reading.repeats import concerns
@@ -20,7 +21,6 @@ from review_backtest.scoring.label_file import (
 from review_backtest.scoring.label_places import (
     Place,
     findings_at,
-    findings_titled,
     places_in_saved_runs,
 )
 from review_backtest.support.errors import BacktestError
@@ -75,9 +75,8 @@ class Labels:
             same = [at for at, own in enumerate(keys) if label.finding in own]
             for at in same:
                 placed[at][position] = label
-            for span in () if same else self._spans(label, trial):
-                found = findings_at(span, findings) or findings_titled(label.about, findings)
-                for rank, at in enumerate(found):
+            for place in () if same else self._places_in(trial, label):
+                for rank, at in enumerate(findings_at(place, findings)):
                     placed[at][position] = _without(label, _yeses(label)) if rank else label
         placed = [self._merged(own, trial) for own in placed]
         first_dropped = len(trial.findings)
@@ -88,16 +87,16 @@ class Labels:
                 placed[at] = shared
         return placed
 
-    def _spans(self, label: Label, trial: Trial) -> list[Span]:
+    def _places_in(self, trial: Trial, label: Label) -> list[Place]:
         places = [label.place] if label.place else self._places.get(label.finding, ())
-        return [place.span for place in places if place.review == trial.review_hash]
+        return [place for place in places if place.review == trial.review_hash]
 
     def _merged(self, given: Given, trial: Trial) -> Given:
         """Where two labelled passages became one finding, a no to one leaves a yes to the other."""
 
         def are_apart(one: Label, other: Label) -> bool:
-            pairs = [(a, b) for a in self._spans(one, trial) for b in self._spans(other, trial)]
-            return bool(pairs) and not any(a.shared(b) for a, b in pairs)
+            pairs = list(product(self._places_in(trial, one), self._places_in(trial, other)))
+            return bool(pairs) and not any(a.overlaps(b) for a, b in pairs)
 
         def overruled(label: Label) -> set[str]:
             others = (other for other in given.values() if are_apart(label, other))
@@ -125,7 +124,7 @@ class Labels:
         for position, label in given.items():
             is_known = label.place or label.finding in self._places
             if any(
-                position not in own and self._spans(label, trial)
+                position not in own and self._places_in(trial, label)
                 for trial, own in zip(case.evaluated, used, strict=True)
             ) or not (is_known or any(position in own for own in used)):
                 yield label
@@ -215,8 +214,9 @@ def _target(case: CaseResult, finding: ScoredFinding) -> dict[str, object]:
     keys |= {"bug": case.bug_commit, "fix": case.fix_commit, "base": case.change.base}
     keys["finding"] = finding.key
     trial = next((x for x in case.trials if any(f is finding for f in x.findings)), None)
-    if trial and trial.review_hash and (span := finding.span):
-        keys |= {"review": trial.review_hash, "span": f"{span.file}:{span.start}-{span.end}"}
+    if trial and (place := Place.of(finding, trial)):
+        span = f"{place.span.file}:{place.span.start}-{place.span.end}"
+        keys |= {"review": place.review, "span": span, "line": place.line}
     return keys
 
 

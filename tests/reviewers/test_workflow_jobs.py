@@ -193,6 +193,16 @@ def test_a_file_that_a_later_step_posts_is_the_review(site, api):
 
 
 @pytest.mark.programs
+def test_a_file_that_no_step_posts_is_no_review(site, api):
+    add_bug(site)
+    use(site, of_steps(agent(claude_args="--allowedTools Bash,Write")))
+    api.script(bash(f"mkdir -p reviews; echo '{REVIEW}' > reviews/all.md"), "Written.")
+    trial = only_trial(site.json("run", "--no-judge"))
+    assert trial["outcome"] == "missed"
+    assert FINDING in site.read(f"{trial['review']}/not-posted/all.md")
+
+
+@pytest.mark.programs
 def test_earlier_steps_and_the_runner_give_the_agent_what_they_would(site, api):
     site.repo.commit("Start", {"pages.py": BAD.replace("//", "/")})
     bug = site.repo.commit('Use "$(touch ran)"', {"pages.py": BAD})

@@ -154,7 +154,7 @@ class _Gaps:
         contexts = self._contexts(excuses_keys=True)
         declared = contexts.declared_env(reader)
         for name in dict.fromkeys(re.findall(r"\b[A-Z][A-Z\d_]+\b", text)):
-            if name in self._workflow.given.env:
+            if name in self._workflow.given.env and reader is self._workflow.step:
                 continue
             if maker := contexts.exporter(reader, name):
                 self._want(maker, f"${name}")

@@ -10,7 +10,7 @@ from review_backtest.reviewers.workflows.claude_action import POSTING_RULE
 from review_backtest.reviewers.workflows.delivery import PRINTED, Delivery, find_delivery, may_post
 from review_backtest.reviewers.workflows.event import sample_pull_request
 from review_backtest.reviewers.workflows.inputs import Inputs
-from review_backtest.reviewers.workflows.jobs import Step
+from review_backtest.reviewers.workflows.jobs import Step, mapping
 from review_backtest.reviewers.workflows.mentions import (
     done_by,
     is_script,
@@ -50,12 +50,15 @@ class Plan:
 
     @cached_property
     def posts_itself(self) -> bool:
+        # A plugin's command grants its own tools.
+        return (self._is_granted_posting or bool(self.task.plugins)) and may_post(self.workflow)
+
+    @property
+    def _is_granted_posting(self) -> bool:
         granted = [self.command.partition("\n---")[0], self.workflow.read(".claude/settings.json")]
         rules = re.findall(r"Bash(?:\([^)]*\))?", " ".join(filter(None, granted)))
         is_granted = self.workflow.action.kind == "claude" and any(map(POSTING_RULE.match, rules))
-        # A plugin's command grants its own tools.
-        has_tools = self.task.has_tools_to_post or is_granted or bool(self.task.plugins)
-        return has_tools and may_post(self.workflow)
+        return self.task.has_tools_to_post or is_granted
 
     @cached_property
     def delivery(self) -> Delivery:
@@ -104,10 +107,13 @@ class Plan:
         filters = re.search(r"'(paths|branches)(-ignore)?'", str(workflow.source.data))
         if filters or any(x.keys.get("if") or x.block.keys.get("if") for x in agent.callers()):
             yield f"every case is reviewed, whatever the conditions in {name} say"
-        if not (self.posts_itself or self.review_files):
+        if "matrix" in mapping(agent.block.job.keys.get("strategy")):
+            yield f"only one job of the matrix in {name} is replayed"
+        if not (self.review_files or (self.posts_itself and self._is_granted_posting)):
+            how = "posts only if its plugin does" if self.posts_itself else "has no way to post"
             yield (
-                f"{name} seems to have no way to post, and what nobody sees on the pull request is "
-                f'no catch. To score what the agent prints, add `review_file: "{PRINTED}"`'
+                f"{name} {how}, as far as can be told. What nobody sees on the pull request is no "
+                f'catch. To score what the agent prints, add `review_file: "{PRINTED}"`'
             )
 
     def outgrows_first_revision(self) -> bool:

@@ -32,6 +32,7 @@ from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.staging.stage import Stage
 from review_backtest.support.errors import ReviewError
 
+_NOT_POSTED = f'it posted nothing. What it printed is scored only with `review_file: "{PRINTED}"`'
 _SHELLS = {
     None: ["bash", "-e"],
     "bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail"],
@@ -101,6 +102,7 @@ class Replay:
         files = {
             f"reviews/{x.name.lstrip('.')}": x.read_bytes() for x in self._written(review_files)
         }
+        self._set_aside_reviews()
         printed = review.text.encode(errors="replace")
         suffix = "json" if review.text.lstrip().startswith("{") else "md"
         if PRINTED in review_files and printed.strip():
@@ -110,9 +112,23 @@ class Replay:
             self._check_that_it_could_post(review)
             files = {"reviews/nothing-posted.json": b'{"findings": []}'}
             files[f"reviews/not-posted/answer.{suffix}"] = printed
-            warnings.append("it posted nothing, and what it only printed is not scored")
+            warnings.append(_NOT_POSTED)
         write_files(self._stage.root, {name: ReviewerFile(x) for name, x in files.items()})
         return replace(review, warnings=warnings)
+
+    def _set_aside_reviews(self) -> None:
+        """Any other reviewer's files in `reviews/` are its review. Nobody sees a job's."""
+        stage = self._stage
+        for folder in (stage.root / "reviews", stage.workspace / "reviews"):
+            for path in filter(self._is_new, sorted(folder.glob("[!.]*"))):
+                copy = ReviewerFile(path.read_bytes())
+                write_files(stage.root, {f"reviews/not-posted/{path.name}": copy})
+                path.unlink()
+
+    def _is_new(self, path: Path) -> bool:
+        """Whether it is a file that the agent wrote."""
+        about, started = path.lstat(), (self._temp / ".started").stat().st_mtime_ns
+        return S_ISREG(about.st_mode) and about.st_size > 0 and about.st_mtime_ns > started
 
     def _check_that_it_could_post(self, review: Review) -> None:
         for call in (entry.get("unanswered", "") for entry in self._forge.log()):
@@ -219,12 +235,10 @@ class Replay:
         """Those that the agent wrote. A name without a folder may be in any."""
         named = (self._contexts.with_own_temp(x) for x in review_files if x != PRINTED)
         patterns = [os.path.join("*", os.path.normpath(name)) for name in named]  # noqa: PTH118
-        started = (self._temp / ".started").stat().st_mtime_ns
         for top in (self._stage.workspace, self._temp) if patterns else ():
             for path in sorted(top.rglob("*")):
-                is_named = any(fnmatchcase(str(path), pattern) for pattern in patterns)
-                if is_named and S_ISREG((about := path.lstat()).st_mode):
-                    yield from [path] * (about.st_size > 0 and about.st_mtime_ns > started)
+                if any(fnmatchcase(str(path), x) for x in patterns) and self._is_new(path):
+                    yield path
 
 
 def _is_login(name: str, value: str) -> bool:

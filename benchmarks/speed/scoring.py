@@ -6,6 +6,7 @@ python -m benchmarks.speed.scoring CLONE [--project curl] [--reviewer thorough] 
 import argparse
 import json
 import resource
+import shlex
 import shutil
 import subprocess
 import sys
@@ -15,8 +16,10 @@ from pathlib import Path
 import yaml
 
 from benchmarks.accuracy.corpus import CORPUS
+from benchmarks.replay import CHARACTERS_PER_TOKEN
 
 BACKTEST = Path(sys.executable).with_name("backtest")
+JUDGE = Path(__file__).parents[2] / "tests" / "judge_program.py"
 MONTH = 30 * 86_400
 
 
@@ -34,9 +37,11 @@ class Site:
         shutil.copytree(corpus / options.reviewer, root / "saved")
         (root / "backtest").mkdir()
         shutil.copy(corpus / "test-cases.md", root / "backtest")
+        (root / "answer.txt").write_text("no")
         config = {
             "branch": "timed",
             "reviewers": {"saved": {"kind": "recorded", "folder": "saved"}},
+            "judge": {"kind": "command", "run": shlex.join([sys.executable, str(JUDGE)])},
         }
         (root / "backtest" / "config.yaml").write_text(yaml.safe_dump(config))
         clone = ["git", "clone", "-q", "--shared", "--no-checkout", options.clone, "workspace"]
@@ -72,23 +77,33 @@ class Site:
     def run(self, *flags):
         """Its processor time, and its forward verdicts."""
         before = processor_seconds()
-        argv = [self.program, "-C", self.root, "run", "--json", *flags]
+        argv = [self.program, "-C", self.root, "run", "--json", "--no-judge", *flags]
         record = json.loads(subprocess.run(argv, capture_output=True, check=False).stdout)
         trials = [trial for case in record["cases"] for trial in case["trials"]]
         verdicts = [f["verdicts"]["forward"] for trial in trials for f in trial["findings"]]
         assert any(verdicts)
         return processor_seconds() - before, verdicts
 
+    def forward_tokens(self):
+        """Of the forward questions that a run puts to a scripted judge."""
+        log = self.root / "prompts.log"
+        log.write_text("")
+        subprocess.run([self.program, "-C", self.root, "run"], capture_output=True, check=False)
+        prompts = map(json.loads, log.read_text().splitlines())
+        return sum(len(x) for x in prompts if "## commit_1" in x) // CHARACTERS_PER_TOKEN
 
-def measure(site):
+
+def measure(site, with_judge):
     site.run("--limit", "1")  # it indexes the history
     site.forget()
     times = {"cold": site.run()[0], "again": site.run()[0]}
+    tokens = [site.forward_tokens()] if with_judge else []
     site.move(site.tip)
     times["after a month of commits"], _ = site.run()
+    tokens += [site.forward_tokens()] if with_judge else []
     site.add_unrelated_commit()
     times["after one unrelated commit"], verdicts = site.run()
-    return times, verdicts
+    return times, tokens, verdicts
 
 
 def main():
@@ -97,17 +112,20 @@ def main():
     parser.add_argument("--project", default="curl")
     parser.add_argument("--reviewer", default="thorough")
     parser.add_argument("--beside", type=Path, help="another `backtest`, to take ratios against")
+    parser.add_argument("--tokens", action="store_true", help="for a reviewer that writes JSON")
     options = parser.parse_args()
     options.clone = options.clone.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         base = None
         for at, program in enumerate(filter(None, (options.beside, BACKTEST))):
             site = Site(Path(scratch).resolve() / str(at), program, options)
-            times, verdicts = measure(site)
+            times, tokens, verdicts = measure(site, options.tokens)
             base = base or times["cold"]
             print(program)
             for name, seconds in times.items():
                 print(f"  {name:<28}{seconds:6.1f} s {seconds / base:6.2f}", flush=True)
+            if tokens:
+                print(f"  forward tokens: {tokens[0]:,} at first, {tokens[1]:,} after a month")
         site.forget()
         print("The verdicts equal a cold run's:", site.run()[1] == verdicts)
 

@@ -16,6 +16,7 @@ from review_backtest.model.records import CaseResult, Finding
 from review_backtest.model.verdicts import KNOWN_BUG, Verdict
 from review_backtest.scoring.forward.offline import Shortlisted
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
+from review_backtest.support.files import digest
 from review_backtest.support.markdown import one_line, shorten
 
 if TYPE_CHECKING:
@@ -64,30 +65,46 @@ def judge_forward(
 ) -> Iterator[Verdict]:
     """A verdict for each finding of one review, as the calls return. Raises ModelError.
 
-    Each call is reminded of the defects that earlier ones validated, so that it can name a repeat.
+    A finding is asked about again only if its candidates have changed. Each call is reminded of
+    the defects that are validated so far, so that it can name a repeat.
     """
-    defects: dict[int, Finding] = {}
+    review = digest(_INSTRUCTIONS, case.change.id, _known_bugs(case), [x.key for x, _ in asked])
+    about = {
+        number: digest(review, number, sorted(commit.sha for commit in shortlist))
+        for number, (_, shortlist) in enumerate(asked, 1)
+    }
+    known = {n: verdict for n in about if (verdict := model.recall(about[n], Verdict))}
     for start in range(0, len(asked), FINDINGS_PER_CALL):
-        batch = dict(enumerate(asked[start : start + FINDINGS_PER_CALL], start + 1))
-        shas = list(dict.fromkeys(x.sha for _, shortlist in batch.values() for x in shortlist))
-        prompt = _prompt(history, case, batch, shas, defects)
-        answers = model.ask(prompt, _schema(tuple(batch), tuple(defects), len(shas))).model_dump()
-        for number, (finding, _) in batch.items():
-            answer = answers[f"finding_{number}"]
-            named = answer["commit"]
-            commit = None if named == "none" else history.commit(shas[int(named) - 1])
-            verdict = Verdict(
-                value="validated" if commit else "unvalidated",
-                by="judge",
-                reason=one_line(answer["reason"], _LONGEST_REASON),
-                commit=commit.sha if commit else None,
-                subject=commit.subject if commit else None,
-                defect=answer["kind"] == "defect",
-                same_as=_same_as(answer["same_as"], number, asked),
-            )
-            if commit and verdict.defect:
-                defects[number] = finding
-            yield verdict
+        numbers = list(about)[start : start + FINDINGS_PER_CALL]
+        if batch := {n: asked[n - 1] for n in numbers if n not in known}:
+            defects = {
+                n: asked[n - 1][0] for n, x in sorted(known.items()) if x.commit and x.defect
+            }
+            shas = list(dict.fromkeys(x.sha for _, shortlist in batch.values() for x in shortlist))
+            room = min(_MOST_PER_FINDING, _DIFF_CHARACTERS // len(numbers))
+            prompt = _prompt(history, case, batch, shas, defects, room)
+            schema = _schema(tuple(batch), tuple(defects), len(shas))
+            answers = model.ask(prompt, schema).model_dump()
+            for n in batch:
+                known[n] = _verdict(history, answers[f"finding_{n}"], n, asked, shas)
+                model.remember(about[n], known[n])
+        yield from (known[n] for n in numbers)
+
+
+def _verdict(
+    history: History, answer: Mapping[str, str], own: int, asked: Sequence[Asked], shas: list[str]
+) -> Verdict:
+    named = answer["commit"]
+    commit = None if named == "none" else history.commit(shas[int(named) - 1])
+    return Verdict(
+        value="validated" if commit else "unvalidated",
+        by="judge",
+        reason=one_line(answer["reason"], _LONGEST_REASON),
+        commit=commit.sha if commit else None,
+        subject=commit.subject if commit else None,
+        defect=answer["kind"] == "defect",
+        same_as=_same_as(answer["same_as"], own, asked),
+    )
 
 
 def _same_as(answer: str, own: int, asked: Sequence[Asked]) -> str | None:
@@ -119,6 +136,7 @@ def _prompt(
     asked: Mapping[int, Asked],
     shas: list[str],
     earlier: Mapping[int, Finding],
+    room: int,
 ) -> Prompt:
     """It is the same for all cases on one change, which then pay for it once."""
     made = _day(history.commit(case.bug_commit))
@@ -130,7 +148,7 @@ def _prompt(
         likeliest = ", ".join(str(shas.index(commit.sha) + 1) for commit in shortlist)
         parts = _said(finding, _LONGEST_FINDING), code, f"Commits: {likeliest}"
         sections[f"finding_{number}"] = "\n\n".join(filter(None, parts))
-    diffs = _excerpts(history, list(asked.values()), shas)
+    diffs = _excerpts(history, list(asked.values()), shas, room)
     names = names_of(case.change, commits_of(history, case.change))
     firsts = {shortlist[0].sha for _, shortlist in asked.values()}
     for number, commit in enumerate(map(history.commit, shas), 1):
@@ -139,11 +157,13 @@ def _prompt(
     return Prompt(_INSTRUCTIONS, material(**{name: x for name, x in sections.items() if x}))
 
 
-def _excerpts(history: History, asked: Sequence[Asked], shas: list[str]) -> dict[str, Excerpt]:
-    """A commit that is a candidate for several findings is shown once."""
+def _excerpts(
+    history: History, asked: Sequence[Asked], shas: list[str], each: int
+) -> dict[str, Excerpt]:
+    """With `each` characters for a finding. A candidate for several is shown once."""
     diffs = {sha: Excerpt(history.diff(sha, 1)) for sha in shas}
     for finding, shortlist in asked:
-        left = min(_MOST_PER_FINDING, _DIFF_CHARACTERS // len(asked))
+        left = each
         shares = _RANK_SHARES[: len(shortlist)]
         for rank, commit in enumerate(shortlist[: len(shares)]):
             room = int(left * shares[rank] / sum(shares[rank:]))

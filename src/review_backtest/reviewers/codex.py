@@ -79,8 +79,8 @@ class Codex(WorkflowAgent):
             raise ReviewError(f"codex: {session.said[-1]}", usage)
         warnings = options.unenforced("codex", "allowed_tools", "max_turns", "budget")
         warnings += self.personal_instructions("CODEX_HOME", Path.home() / ".codex", "AGENTS.md")
-        # A step's prompt may hold the diff, and its job would post an idle answer as it is.
-        doubt = session.blindness or (None if task else session.idleness)
+        has_diff = task and "\n@@ -" in task.prompt  # then it needs no command to see the change
+        doubt = session.blindness or (None if has_diff else session.idleness)
         return Review.of_messages(session.said, usage, warnings, doubt and f"codex: {doubt}")
 
     def _as_configured(self, stage: Stage) -> tuple[list[str], str]:

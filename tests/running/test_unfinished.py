@@ -31,6 +31,7 @@ def test_with_no_judge_no_wording_buys_a_review_again(site, said, outcome, code)
         record = site.json("run", "--limit", 1, code=code)
         assert (outcomes(record), calls()) == ([outcome], 1)
     assert not code or "needs a judge" in error_of(record)
+    assert any("recall may be too high" in each for each in record["warnings"]) == bool(code)
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,11 @@ def _caveats(run: Run) -> Iterator[str]:
         yield f"The run stopped early: {run.stopped}"
     if run.only_missed:
         yield "Only earlier misses were run, so this is not the reviewer's recall."
+    if any(t.error and t.reading_in_doubt for case in run.cases for t in case.trials):
+        yield (
+            "Reviews that only a judge can read are left out. Many such reviews found nothing, "
+            "so recall may be too high."
+        )
     if any(case.taught for case in run.cases):
         yield (
             "The skill holds learnings from cases that it missed. Those are now seen, so the "

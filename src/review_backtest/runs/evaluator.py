@@ -155,9 +155,9 @@ class Evaluator:
         if snapshot.reviewer.needs_workspace:
             sandbox_for(self.project).check()
 
-    def _assessor(self, snapshot: Snapshot, judge: Model | None, rejects: bool) -> Assessor:
+    def _assessor(self, snapshot: Snapshot, judge: Model | None, replaces: bool) -> Assessor:
         scrubber = Scrubber(self.project, snapshot.config)
-        reader = TrialReader(self.project, self.repositories, scrubber, judge, rejects)
+        reader = TrialReader(self.project, self.repositories, scrubber, judge, replaces)
         verifies = self._judging.verifies(self.project)
         return Assessor(
             reader, Scorer(self.repositories, judge, self._validators, verifies=verifies)

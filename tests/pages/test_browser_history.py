@@ -5,10 +5,15 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.gating import Gated
 from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.improving.edits import Edit
+from review_backtest.improving.record import Group, Improvement
+from review_backtest.improving.search import Candidate
 from review_backtest.reports.publish import publish_gate
-from sample_runs import make_case, make_run, save_run
+from review_backtest.runs.metrics import recall_of
+from sample_runs import MARKUP, make_case, make_run, save_run
 from scored import Shop
 
 pytestmark = pytest.mark.browser
@@ -128,3 +133,36 @@ def test_the_index_and_a_run_explain_their_words(site, page, address):
     page.get_by_role("link", name=run.id).click()
     expect(page.locator("#headline")).to_contain_text("0 of 1 past bug that its files do not give")
     expect(page.locator("#hot-spots")).to_have_count(0)
+
+
+def test_the_index_leads_to_a_patch_and_its_evidence(site, page, address):
+    before, after = make_run(hits(1, 4)), make_run(hits(3, 4))
+    change = compare(before, after)
+    held_out = Group(
+        before=recall_of(before.cases),
+        after=recall_of(after.cases),
+        gain_shown=False,
+        **change.model_dump(include={"interval", "p_value", "cases"}),
+        change=change.recall_change,
+    )
+    edit = Edit(action="add", file="SKILL.md", text=MARKUP, why=MARKUP, aimed_at=(7,))
+    record = Improvement(
+        reviewer="team",
+        learned_cases=[7],
+        held_out_cases=[1, 2],
+        seen_cases={},
+        edits=[Candidate(edit=edit, cycle=1), Candidate(edit=edit, cycle=1, kept=False)],
+        patch=f"--- a/SKILL.md\n+++ b/SKILL.md\n@@ -1 +1,2 @@\n Review.\n+{MARKUP}\n",
+        conclusion="Chance could explain it.",
+        verdict="not shown",
+        held_out=held_out,
+    )
+    site.write({"backtest/results/improve/2026-01-05-team.json": record.model_dump_json()})
+    page.set_viewport_size({"width": 390, "height": 740})
+    page.goto(address)
+    page.locator("#improvements").get_by_role("link").click()
+    expect(page.locator("#conclusion")).to_have_text("no gain is shown Chance could explain it.")
+    expect(page.locator("#final-test")).to_contain_text(re.compile("25%.*75%.*Bug number 3", re.S))
+    expect(page.locator("#patch ins")).to_have_text(f"+{MARKUP}")
+    expect(page.locator("#edits")).to_contain_text("1 dropped")
+    assert page.evaluate("[document.images.length, document.body.scrollWidth]") == [0, 390]

@@ -14,6 +14,7 @@ from review_backtest.improving.record import Group, Improvement
 from review_backtest.improving.search import CYCLES
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import percent, plural
+from review_backtest.reports.publish import publish_improvement
 from review_backtest.reports.wording import span
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.running.scheduler import MAX_TRIALS
@@ -102,10 +103,12 @@ def command(
     may_apply = is_wanted and (result.gain_shown or force or _agrees())
     if may_apply:
         improver.apply()
+    page = publish_improvement(project, result)
     if as_json:
         print_json(result)
     elif result.patch_file:
         say(_whereabouts(project, result, result.patch_file))
+        say(f"The patch, with its evidence: {shown(page)}")
     if not result.complete:
         sys.exit(EXIT_INCOMPLETE)
     if is_wanted and not may_apply:

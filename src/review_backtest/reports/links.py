@@ -34,6 +34,9 @@ class Links:
     def gate(self, name: str) -> str | None:
         return self._route(f"/gate/{quote(name)}")
 
+    def improvement(self, name: str) -> str | None:
+        return self._route(f"/improve/{quote(name)}")
+
     def _route(self, address: str) -> str | None:
         return address if self.served else None
 

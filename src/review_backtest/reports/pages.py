@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.deciding.ranking import Standing, choose
+from review_backtest.improving.record import Improvement
 from review_backtest.model.records import Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict
+from review_backtest.reports.diffs import show_diff
 from review_backtest.reports.edits import ReviewerEdit
 from review_backtest.reports.evidence import Clones, add_evidence, no_clones
 from review_backtest.reports.headline import headline
@@ -26,6 +29,9 @@ from review_backtest.reports.rows import Row, case_row, change_rows, on_the_chan
 from review_backtest.reports.trend import trend
 
 _SIDES = ("baseline", "candidate")
+_FILE_HEADER = re.compile(
+    r"(?m)^--- .*\n\+\+\+ b/([^\t\n]*).*(?=\n@@ )"
+)  # of a patch without git's
 
 
 def run_page(
@@ -151,6 +157,13 @@ def ranking_page(
     )
 
 
+def improvement_page(
+    improvement: Improvement, overrides: Path | None = None, *, links: Links = IN_A_SUBFOLDER
+) -> str:
+    patch = show_diff(_FILE_HEADER.sub(r"diff --git a/\1 b/\1", improvement.patch))
+    return page("improvement", overrides, links=links, improvement=improvement, patch=patch)
+
+
 def page(
     template: str,
     overrides: Path | None,
@@ -175,7 +188,7 @@ def page(
         prose=prose,
         margin_sentence=margin_sentence,
         say=wording,
-        show=wording.figure,
+        show=measures.show,
         units={key: measure.unit for key, measure in measures.MEASURES.items()},
         **values,
     )

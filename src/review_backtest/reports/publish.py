@@ -9,13 +9,20 @@ from pydantic_core import to_json
 from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.gating import Gated, side_paths
 from review_backtest.deciding.ranking import Standing
+from review_backtest.improving.record import FOLDER, Improvement
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.decisions import gate_junit, gate_markdown
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import clones_of
 from review_backtest.reports.highlight import keeping_colours
-from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
+from review_backtest.reports.pages import (
+    comparison_page,
+    gate_page,
+    improvement_page,
+    ranking_page,
+    run_page,
+)
 from review_backtest.reports.results import results_markdown
 from review_backtest.reports.sarif import live_defects_sarif, sarif_names
 from review_backtest.runs.rescoring import Rescorer, look_back
@@ -72,3 +79,10 @@ def publish_gate(project: Project, gated: Gated) -> Path:
     html = gate_page(result, runs, project.templates, clones=clones_of(project), edit=edit)
     write_atomic(stem.with_suffix(".html"), html)
     return stem
+
+
+def publish_improvement(project: Project, improvement: Improvement) -> Path:
+    """The page beside a saved record of `improve`."""
+    page = project.results / FOLDER / f"{improvement.id}.html"
+    write_atomic(page, improvement_page(improvement, project.templates))
+    return page

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from werkzeug.exceptions import NotFound
 
 from review_backtest.deciding.gate.verdict import GateResult
+from review_backtest.improving.record import FOLDER, Improvement, saved_improvements
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive, relabel
@@ -114,6 +115,11 @@ class Library:
     def gate_page(self, name: str) -> Path | None:
         """The file that the gate wrote when it ran."""
         return next((path for path in self._files("gate", "*.html") if path.name == name), None)
+
+    def improvements(self) -> list[Improvement]:
+        """Newest first."""
+        inside = {path.stem for path in self._files(FOLDER, "*.json")}
+        return [each for each in reversed(saved_improvements(self.project)) if each.id in inside]
 
     def rankings(self) -> list[list[str]]:
         """The runs of each saved ranking that still has them all, newest first."""

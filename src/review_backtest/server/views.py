@@ -18,7 +18,14 @@ from review_backtest.project.folders import Project
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import case_evidence, clones_of, finding_evidence
 from review_backtest.reports.links import SERVED
-from review_backtest.reports.pages import comparison_page, gate_page, page, ranking_page, run_page
+from review_backtest.reports.pages import (
+    comparison_page,
+    gate_page,
+    improvement_page,
+    page,
+    ranking_page,
+    run_page,
+)
 from review_backtest.reports.rows import case_row
 from review_backtest.reports.trend import trend, versions
 from review_backtest.runs.comparability import standing_run
@@ -35,7 +42,7 @@ from review_backtest.server.library import Library
 from review_backtest.support.errors import BacktestError
 
 MAX_AUDIT = 1000
-MOST_GATES = 20
+MOST_LISTED = 20  # gates, and patches
 RUNS_IN_THE_INDEX = 8  # of each reviewer
 
 
@@ -62,10 +69,17 @@ def overview_routes(library: Library) -> Blueprint:
             pair=_pair_to_compare(runs),
             damaged=library.damaged(),
             rankings=library.rankings()[:RUNS_IN_THE_INDEX],
-            gates=library.gates()[:MOST_GATES],
+            gates=library.gates()[:MOST_LISTED],
+            improvements=library.improvements()[:MOST_LISTED],
             drifts=drifts,
             amount=amount,
         )
+
+    @routes.get("/improve/<name>")
+    def improvement(name: str) -> str:
+        if not (found := next((x for x in library.improvements() if x.id == name), None)):
+            abort(404, f"There is no record '{name}' in backtest/results/improve/.")
+        return improvement_page(found, project.templates, links=SERVED)
 
     @routes.get("/reviewers/<path:name>")
     def reviewer(name: str) -> Response | str:
@@ -94,7 +108,7 @@ def overview_routes(library: Library) -> Blueprint:
             choices=choices,
             trend=trend(runs[: TREND_RUNS + 1]),
             edit=reviewer_edit(project, choices[base].reviewer, choices[new].reviewer),
-            gates=gates[:MOST_GATES],
+            gates=gates[:MOST_LISTED],
             drift=_drift(project, listed[0]),
             amount=amount,
         )

@@ -16,7 +16,7 @@ from review_backtest.deciding.gate.rules import RuleError, rules_from
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import weigh
 from review_backtest.deciding.margin import MARGIN_ALPHA, within_margin
-from review_backtest.deciding.measures import show
+from review_backtest.deciding.measures import show_finely
 from review_backtest.deciding.ranking import rank
 from review_backtest.deciding.significance import hits_fell, paired_interval, sign_flip
 from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
@@ -243,7 +243,11 @@ def test_a_missed_threshold_never_reads_as_met():
     assert check.value == "110.01 s (110.1%)"
     check = row(gate(run(*marks, cost=0.985), run(*marks, cost=1.235)), "cost")
     assert (check.status, check.threshold, check.value) == ("BLOCK", "at most $1.23", "$1.24")
-    assert [show(x, "share", math.floor) for x in (0.69999, 0.7, 0.29)] == ["69.9%", "70%", "29%"]
+    assert [show_finely(x, "share", math.floor) for x in (0.69999, 0.7, 0.29)] == [
+        "69.9%",
+        "70%",
+        "29%",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -326,7 +330,7 @@ def test_provisional_recall_says_so_wherever_it_is_shown():
     base.cases[0].trials[0].provisional = True
     result = gate(base, new)
     assert result.provisional
-    assert "66.6%, provisional |" in gate_markdown(result)
+    assert "67%, provisional |" in gate_markdown(result)
     assert "provisional" in row(result, "recall").sentence
     assert "provisional" in recall_change(compare(base, new))
 

@@ -60,7 +60,7 @@ def test_a_broad_drop_is_found_though_no_case_is_lost():
     marks = ["-+-+-+", "+-+-+-", "++-++-"] * 4
     result, trials = gate(run(*[SURE] * 12), run(*marks))
     assert (result.reason, max(trials)) == ("Blocked by recall.", 3)
-    assert row(result, "recall").value == "66.6%"
+    assert row(result, "recall").value == "67%"
 
 
 def test_a_gutted_reviewer_is_not_confirmed_on_every_case():
@@ -101,7 +101,7 @@ def test_doubtful_false_alarms_buy_clean_cases_alone():
 def test_a_threshold_that_is_near_is_held_against_three_trials():
     same = run(*[SURE] * 6, *["-+++++"] * 4)
     result, trials = gate(same, same, recall={"min": "75%"})
-    assert (result.verdict, set(trials), row(result, "recall").value) == ("STABLE", {3}, "86.6%")
+    assert (result.verdict, set(trials), row(result, "recall").value) == ("STABLE", {3}, "87%")
 
 
 @pytest.mark.parametrize(

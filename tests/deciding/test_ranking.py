@@ -29,7 +29,7 @@ def hits(caught, of):
     [
         (hits(8, 14), hits(5, 14), None, "does not show them equal: cheap could be as much as"),
         (hits(120, 200), hits(119, 200), "cheap", "at most 10 points below that of dear"),
-        (hits(18, 20), hits(4, 20), "dear", "cheap costs less, and misses more"),
+        (hits(18, 20), hits(4, 20), "dear", "against 20% at $0.04 a review for cheap"),
         (hits(5, 14), hits(8, 14), "cheap", "14 cases do not show which of the two is better"),
     ],
 )

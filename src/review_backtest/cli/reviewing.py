@@ -10,8 +10,7 @@ import click
 from review_backtest.cli.common import current_project, print_json, say
 from review_backtest.cli.paying import with_ledger
 from review_backtest.llm.ledger import Ledger
-from review_backtest.project.templating import dollars, plural
-from review_backtest.reports.wording import duration
+from review_backtest.project.templating import dollars, duration, plural
 from review_backtest.running.scheduler import RunOptions, trial_numbers
 from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator

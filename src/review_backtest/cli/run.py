@@ -16,9 +16,8 @@ from review_backtest.cli.summary import show_problems, show_ranking, show_run
 from review_backtest.deciding.ranking import choose, rank
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import dollars, plural
+from review_backtest.project.templating import dollars, duration, plural
 from review_backtest.reports.publish import publish_ranking
-from review_backtest.reports.wording import duration
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator

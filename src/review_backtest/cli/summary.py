@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from review_backtest.api import PublishedRun
 from review_backtest.cli.common import print_table, say
-from review_backtest.deciding.measures import MEASURES
+from review_backtest.deciding.measures import MEASURES, show
 from review_backtest.deciding.ranking import Standing, choose
 from review_backtest.model.records import CaseResult, Run
 from review_backtest.project.folders import Project
@@ -60,7 +60,7 @@ def show_ranking(runs: Sequence[Run], places: Sequence[Standing]) -> None:
                 rank,
                 f"{place.reviewer} ({place.version[:7]})",
                 f"{percent(place.recall)} ({wording.span(place.interval)})",
-                *(wording.figure(place.measures[name], MEASURES[name].unit) for name in measures),
+                *(show(place.measures[name], MEASURES[name].unit) for name in measures),
                 place.errors,
                 wording.against_first(place, places[0]),
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from review_backtest.model.records import CaseResult, Trial
+from review_backtest.project.templating import dollars, duration, percent
 from review_backtest.runs.metrics import additional_findings, count_findings, count_unchecked, p95
 
 Unit = Literal["share", "count", "dollars", "seconds"]
@@ -118,8 +119,16 @@ MEASURES = {
 WRONG_AT_WORST = replace(MEASURES["wrong"], take=_perhaps_wrong)
 
 
-def show(value: float | None, unit: Unit, rounding: Callable[[float], int] = round) -> str:
-    """A value as text. The gate passes `math.floor` or `math.ceil`, to round toward failing."""
+def show(value: float | None, unit: Unit) -> str:
+    """A value as text, rounded as it is in every report."""
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    forms = {"share": percent, "dollars": dollars, "seconds": duration}
+    return forms[unit](value) if unit in forms else f"{value:.1f}".removesuffix(".0")
+
+
+def show_finely(value: float | None, unit: Unit, rounding: Callable[[float], int]) -> str:
+    """With more digits. The gate passes `math.floor` or `math.ceil`, to round toward failing."""
     if value is None or not math.isfinite(value):
         return "n/a"
     digits = {"share": 1, "count": 2, "dollars": 4 if abs(value) < 0.1 else 2, "seconds": 2}[unit]

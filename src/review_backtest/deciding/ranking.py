@@ -185,8 +185,8 @@ def _choice(first: Standing, others: Sequence[Standing]) -> Choice:
         )
     close = [place for place in others if not place.behind_first]
     if not close:
-        saving = f" {cheaper[0].reviewer} costs less, and misses more." if cheaper else ""
-        return _use(first, f"it catches clearly more bugs, {percent(first.recall)}.{saving}")
+        lead = f"{_figures(first)}, against {_figures(others[0])} for {others[0].reviewer}"
+        return _use(first, f"it catches clearly more bugs, {lead}.")
     if not (close := [place for place in close if not place.fewer_defects]):
         return _use(first, "recall does not tell them apart, but it finds clearly more defects.")
     rivals = [x for x in close if x in cheaper or None in (x.cost, first.cost)]
@@ -203,12 +203,12 @@ def _use(place: Standing, why: str) -> Choice:
     return Choice(reviewer=place.reviewer, reason=f"Use {place.reviewer}: {why}")
 
 
+def _figures(place: Standing) -> str:
+    return percent(place.recall) + f" at {dollars(place.cost)} a review" * (place.cost is not None)
+
+
 def _undecided(first: Standing, rival: Standing) -> str:
-    one, other = (
-        percent(x.recall) + f" at {dollars(x.cost)} a review" * (x.cost is not None)
-        for x in (first, rival)
-    )
-    told = f"{first.reviewer} caught {one}, and {rival.reviewer} {other}."
+    told = f"{first.reviewer} caught {_figures(first)}, and {rival.reviewer} {_figures(rival)}."
     if rival.margin and rival.margin.is_met:
         return (
             f"Either will do: {told} Their recall is within {MARGIN_POINTS} points, and their "
@@ -216,7 +216,7 @@ def _undecided(first: Standing, rival: Standing) -> str:
         )
     worst = -rival.margin.bounds[0] if rival.margin and rival.margin.bounds else 1
     return (
-        f"These cases do not tell. {told} That could be chance, but it does not show them equal: "
+        f"These cases do not tell: {told} That could be chance, but it does not show them equal: "
         f"{rival.reviewer} could be as much as {worst * 100:.0f} points worse. "
         "`backtest plan` says how many cases it would take."
     )

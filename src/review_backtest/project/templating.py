@@ -27,6 +27,14 @@ def dollars(cost: float | None) -> str:
     return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
 
 
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    if seconds < 90:
+        return f"{seconds:.{int(seconds < 10)}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

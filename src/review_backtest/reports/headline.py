@@ -2,8 +2,8 @@
 
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.records import Run
-from review_backtest.project.templating import dollars, percent, plural
-from review_backtest.reports.wording import duration, span
+from review_backtest.project.templating import dollars, duration, percent, plural
+from review_backtest.reports.wording import span
 
 _WIDE = 0.3  # an interval this wide cannot tell a good reviewer from a poor one
 
@@ -19,7 +19,8 @@ def _caught(run: Run) -> str:
     if s.recall is None:
         why = "its own files give every bug away" if s.seen else "no bug that counts was evaluated"
         return f"{who} could not be measured, as {why}"
-    bugs = plural(s.evaluated_cases, "past bug") + " that its files do not give away" * bool(s.seen)
+    bugs = plural(s.evaluated_cases, "serious past bug" if s.minor_cases else "past bug")
+    bugs += " that its files do not give away" * bool(s.seen)
     if run.trials == 1:
         told = f"{s.detected} of {bugs} ({percent(s.recall)})"
     else:
@@ -43,7 +44,7 @@ def _found_besides(run: Run) -> str:
     told = "It raised no other concern"
     if s.additional_findings:
         told = (
-            f"It raised {plural(s.additional_findings, 'other concern')}, and later commits "
+            f"In all it raised {plural(s.additional_findings, 'other concern')}, and later commits "
             f"addressed {s.validated or 'none'} of them"
         )
         if s.validated and (s.validation_rate or 0) <= (s.validation_chance or 0):

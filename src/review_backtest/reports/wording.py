@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from review_backtest.deciding.measures import Unit
 from review_backtest.deciding.ranking import Standing, TwoReviews
 from review_backtest.model.identity import Change
 from review_backtest.model.records import (
@@ -16,7 +15,7 @@ from review_backtest.model.records import (
     Run,
     Summary,
 )
-from review_backtest.project.templating import case_list, dollars, percent, plural
+from review_backtest.project.templating import case_list, dollars, duration, percent, plural
 from review_backtest.runs.metrics import (
     VALIDATION_BANDS,
     additional_findings,
@@ -45,14 +44,6 @@ _ISOLATION = {
 
 def span(interval: Interval | None) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}" if interval else "n/a"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "unknown"
-    if seconds < 90:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def moment(time: datetime | None) -> str:
@@ -230,14 +221,6 @@ def second_reviews(places: Sequence[Standing]) -> list[tuple[str, TwoReviews]]:
 def gain(two: TwoReviews) -> str:
     low, high = (f"{end * 100:.0f}" for end in two.gain_interval)
     return f"+{two.gain * 100:.0f} points ({low} to {high})"
-
-
-def figure(value: float | None, unit: Unit) -> str:
-    """A measure, rounded as it is everywhere else."""
-    if value is None:
-        return "n/a"
-    forms = {"share": percent, "dollars": dollars, "seconds": duration}
-    return forms[unit](value) if unit in forms else f"{value:.1f}"
 
 
 def ranked_measures(places: Sequence[Standing]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """One row of the gate's table: a metric against its rule."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from statistics import fmean, stdev, variance
 from typing import Literal
@@ -17,6 +17,7 @@ from review_backtest.deciding.measures import (
     Measure,
     Parts,
     show,
+    show_finely,
     with_unit,
 )
 from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, rank_test
@@ -146,16 +147,16 @@ def check_measure(
     measure = MEASURES[rule.name]
     before, after = measure.parts(olds), measure.parts(news)
     old, new = measure.value(before), measure.value(after)
-    toward_failing = math.floor if measure.higher_is_better else math.ceil
     check = Check(
         metric=rule.name,
         kind=rule.kind,
         status="LOG",
         threshold="-",
-        baseline=show(old, measure.unit, toward_failing),
-        value=show(new, measure.unit, toward_failing),
+        baseline="",
+        value="",
         change=None if old is None or new is None else round(new - old, 9),
     )
+    _write_figures(check, measure, old, new, rule.threshold and rule.threshold.given(old or 0))
     if rule.threshold:
         amount, relative = rule.threshold.number, rule.threshold.relative
         typed = f"{amount * 100:g}%"
@@ -164,7 +165,7 @@ def check_measure(
         side = "at least" if measure.higher_is_better else "at most"
         check.threshold = f"{side} {typed}{' of baseline' * relative}"
         if relative and old and new is not None:
-            check.value += f" ({show(new / old, 'share', toward_failing)})"
+            check.value += f" ({show_finely(new / old, 'share', _toward_failing(measure))})"
     reviews = len(reviews_of(filter(measure.applies_to, news)))
     if 0 < len(after) < reviews and rule.name != "wrong":
         check.gap = f"known for only {len(after)} of {reviews} reviews"
@@ -186,6 +187,29 @@ def check_measure(
     if rule.name == "wrong" and check.evaluated:
         _allow_for_unchecked(check, rule, before, news)
     return check
+
+
+def _write_figures(
+    check: Check, measure: Measure, old: float | None, new: float | None, limit: float | None
+) -> str:
+    """Set the baseline and the value, and return the limit, rounded as in every other report.
+
+    Only where two that differ would read the same do they get more digits.
+    """
+    unit = measure.unit
+    plain = {round(x, 9): show(x, unit) for x in (old, new, limit) if x is not None}
+    if len(set(plain.values())) == len(plain):
+        check.baseline, check.value = show(old, unit), show(new, unit)
+        return show(limit, unit)
+    check.baseline, check.value = (
+        show_finely(x, unit, _toward_failing(measure)) for x in (old, new)
+    )
+    # The limit is rounded against the value, so that the two never read as equal on a miss.
+    return show_finely(limit, unit, math.ceil if measure.higher_is_better else math.floor)
+
+
+def _toward_failing(measure: Measure) -> Callable[[float], int]:
+    return math.floor if measure.higher_is_better else math.ceil
 
 
 def _allow_for_another_day(
@@ -302,7 +326,7 @@ class _Shift:
 
 
 def _decide(check: Check, rule: Rule, change: _Shift) -> None:
-    unit, is_recall = change.measure.unit, rule.name == "recall"
+    is_recall = rule.name == "recall"
     tolerance = rule.tolerance.given(change.old) if rule.tolerance else change.default_tolerance()
     worse = change.worse_than(change.old)
     fails = worse > tolerance and change.significant
@@ -327,11 +351,9 @@ def _decide(check: Check, rule: Rule, change: _Shift) -> None:
     elif is_recall and not rule.tolerance:
         check.threshold = "no significant drop"
     elif math.isfinite(tolerance):
-        # The limit is rounded against the value, so that the two never read as equal on a miss.
-        side, rounding = ("at least", math.ceil) if change.sign < 0 else ("at most", math.floor)
-        check.threshold = (
-            f"{side} {show(max(0, change.old + change.sign * tolerance), unit, rounding)}"
-        )
+        limit = max(0, change.old + change.sign * tolerance)
+        shown_limit = _write_figures(check, change.measure, change.old, change.new, limit)
+        check.threshold = f"{'at least' if change.sign < 0 else 'at most'} {shown_limit}"
         check.threshold += " if significant" * (warns and not fails and worse > tolerance)
     check.status = "BLOCK" if fails else "WARN" if warns else "PASS"
     check.p_value, check.unsettled = change.p_value, _is_unsettled(rule, change, fails=fails)

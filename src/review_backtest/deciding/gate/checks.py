@@ -156,7 +156,8 @@ def check_measure(
         value="",
         change=None if old is None or new is None else round(new - old, 9),
     )
-    _write_figures(check, measure, old, new, rule.threshold and rule.threshold.given(old or 0))
+    limit = rule.threshold.given(old or 0) if rule.threshold else None
+    _write_figures(check, measure, old, new, limit)
     if rule.threshold:
         amount, relative = rule.threshold.number, rule.threshold.relative
         typed = f"{amount * 100:g}%"

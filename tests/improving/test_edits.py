@@ -113,6 +113,13 @@ def test_an_unsound_edit_is_not_tried(site, edit, fault):
     assert first.kept and not second.kept and fault in second.reason
 
 
+def test_an_edit_to_a_line_that_is_not_utf_8_can_be_saved(site):
+    skill = Skill(site.project, None, {ENTRY: b"caf\xe9\n".decode(errors="surrogateescape")})
+    judge = Judge({"action": "delete", "first_line": 1, "last_line": 1})
+    (candidate,) = Proposer(skill, judge, [], [], 1000)(1, [], [])
+    assert candidate.kept and "caf" in candidate.model_dump_json()
+
+
 def test_a_rejected_edit_is_shown_and_not_tried_again(site):
     judge, edit = Judge({}), Edit(action="add", file=ENTRY, text=CHECK)
     assert proposed(site, judge, [Candidate(edit=edit, cycle=1, kept=False)]) == []

@@ -7,10 +7,14 @@ import pytest
 
 from review_backtest.improving.acceptance import Paired, shift_of, verdict_on
 from review_backtest.improving.edits import Edit
+from review_backtest.improving.final_test import weigh
+from review_backtest.improving.record import Improvement
 from review_backtest.improving.search import Candidate, Limits, Reviewed, Search
 from review_backtest.improving.split import split_cases, without_theirs
 from review_backtest.model.learning import Learning
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import CaseResult, JudgeUse, Trial
+from review_backtest.support.errors import IncompleteError
+from sample_runs import make_run
 
 READ, CHOICE = range(30), range(30, 60)
 
@@ -128,3 +132,22 @@ def shift(up=0, down=0, changes=99):
 )
 def test_the_verdict(recall, defects, is_over, verdict):
     assert verdict_on(recall, defects, is_over_a_limit=is_over) == verdict
+
+
+def test_a_missing_verdict_stops_the_test_only_if_it_could_turn_it():
+    def weighed(count):
+        before, after = (
+            make_run(
+                [case(n, trials=[Trial(outcome=outcome)]) for n in range(1, count + 1)],
+                judge=JudgeUse(name="judge", failures=["out of credit"]),
+            )
+            for outcome in ("missed", "detected")
+        )
+        after.cases[0].trials[0].provisional = True
+        result = Improvement(reviewer="team", learned_cases=[], held_out_cases=[], seen_cases={})
+        weigh(result, before, after, [])
+        return result.verdict, result.provisional
+
+    assert weighed(7) == ("gain", True)
+    with pytest.raises(IncompleteError, match="out of credit"):
+        weighed(6)

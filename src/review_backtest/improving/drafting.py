@@ -75,3 +75,9 @@ def draft_skill(
     if not body or count_words(text) > max_words:
         raise ModelError("its draft of a skill is empty, or longer than --max-words")
     return text
+
+
+def drafted_lines(draft: str) -> list[str]:
+    """Those that the judge wrote."""
+    frame = _SKILL.format(name=FirstSkill.name, body="").splitlines()
+    return [line for line in draft.splitlines() if line not in frame]

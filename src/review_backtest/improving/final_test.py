@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
-from review_backtest.deciding.compare import case_changes, tally
+from review_backtest.deciding.compare import Pair, case_changes
 from review_backtest.deciding.defects import counts_by_change
 from review_backtest.deciding.gate.checks import Check, check_measure
 from review_backtest.deciding.gate.rules import Rule
@@ -20,26 +21,24 @@ from review_backtest.support.errors import IncompleteError
 
 def weigh(result: Improvement, before: Run, after: Run, rules: Sequence[Rule]) -> None:
     """Fill in the record. Both runs are whole, and of the same cases."""
-    for run in (before, after):
-        if run.judge and any("match" in t.unjudged for case in run.cases for t in case.trials):
-            cause = next(iter(run.judge.failures), "")
-            raise IncompleteError(f"the judge gave no verdict: {cause}")
     # The search never saw these cases, even if an edit happens to resemble one's learning.
     olds, news = (
         [x.model_copy(update={"seen": None}) for x in run.cases] for run in (before, after)
     )
     pairs = list(zip(olds, news, strict=True))
-    hits = [
-        Paired(new.change.id, Fraction(*tally(old)), Fraction(*tally(new)))
-        for old, new in pairs
-        if new.counts_in_recall
-    ]
+    hits = _hits(pairs)
     recall = shift_of(hits)
     counts = counts_by_change(pairs)
     result.defects_found = shift_of([Paired(at, *each) for at, each in enumerate(counts)])
     result.checks = list(_checks(rules, olds, news))
     is_over_a_limit = any(check.fails for check in result.checks)
-    result.verdict = verdict_on(recall, result.defects_found, is_over_a_limit=is_over_a_limit)
+    verdict_by = partial(verdict_on, defects=result.defects_found, is_over_a_limit=is_over_a_limit)
+    if after.judge and len({verdict_by(shift_of(_hits(pairs, x))) for x in ("old", "new")}) > 1:
+        failures = (x for run in (before, after) if run.judge for x in run.judge.failures)
+        raise IncompleteError(
+            f"the result turns on verdicts that the judge did not give: {next(failures, '')}"
+        )
+    result.verdict = verdict_by(recall)
     result.provisional = any(t.provisional for case in (*olds, *news) for t in case.trials)
     if not recall:
         return
@@ -53,6 +52,23 @@ def weigh(result: Improvement, before: Run, after: Run, rules: Sequence[Rule]) -
         provisional=result.provisional,
         cases=case_changes(before, after),
     )
+
+
+def _hits(pairs: Sequence[Pair], favoured: str | None = None) -> list[Paired]:
+    """If a side is `favoured`, every outcome that no judge decided falls its way."""
+
+    def rate(case: CaseResult, side: str) -> Fraction:
+        caught = [
+            side == favoured if favoured and trial.provisional else trial.outcome == "detected"
+            for trial in case.trials
+        ]
+        return Fraction(sum(caught), len(caught))
+
+    return [
+        Paired(new.change.id, rate(old, "old"), rate(new, "new"))
+        for old, new in pairs
+        if new.counts_in_recall
+    ]
 
 
 def _checks(

@@ -7,11 +7,12 @@ from datetime import datetime
 from functools import partial
 
 from review_backtest.cases.suite import Suite
+from review_backtest.deciding.compare import tally
 from review_backtest.deciding.gate.gating import gate_rules
 from review_backtest.deciding.power import HitRates, smallest_drop
 from review_backtest.improving.acceptance import trials_for
 from review_backtest.improving.bench import Bench
-from review_backtest.improving.drafting import draft_skill
+from review_backtest.improving.drafting import draft_skill, drafted_lines
 from review_backtest.improving.edits import Edit
 from review_backtest.improving.final_test import conclude, weigh
 from review_backtest.improving.patching import apply_improvement, save_improvement
@@ -149,15 +150,12 @@ class Improver:
     def smallest_gain(self) -> int | None:
         """In points of recall, that the final test would show four times in five.
 
-        A gain in catches is a drop in misses. The rates are the last whole run's, if there is one.
+        A gain in catches is a drop in misses. The rates are the last run's, or else even odds.
         """
         runs = (x for x in past_runs(self._project, self._original.name) if not x.only_missed)
-        cases = [
-            x for x in getattr(next(runs, None), "cases", []) if x.counts_in_recall and x.evaluated
-        ]
-        misses = [
-            (sum(t.outcome != "detected" for t in x.evaluated), len(x.evaluated)) for x in cases
-        ]
+        cases = next((run.cases for run in runs), [])
+        tallies = [tally(case) for case in cases if case.counts_in_recall and case.evaluated]
+        misses = [(trials - hits, trials) for hits, trials in tallies]
         changes = {case.change.id for case in self._held_out.cases if case.kind == "bug"}
         rates = HitRates.of(misses or [(0, 1), (1, 1)])
         return smallest_drop(rates, "compare", len(changes), self.trials) if changes else None
@@ -188,7 +186,7 @@ class Improver:
         result.reviews, result.spent = len(self._bench.reviews), self._evaluator.ledger.spent
         save_improvement(self._project, result, self._skill.changes(result.kept) if winner else {})
         if winner:
-            added = [*result.draft.splitlines()[4:], *(edit.text for edit in result.kept)]
+            added = [*drafted_lines(result.draft), *(edit.text for edit in result.kept)]
             removed = [edit.old for edit in result.kept]
             versions, cases = (self._original, winner), self._bench.searched.values()
             save_tuning(self._project, tuning_of(result.id, versions, added, removed, cases))

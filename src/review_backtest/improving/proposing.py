@@ -133,7 +133,7 @@ class Proposer:
                 file=file,
                 start=start,
                 end=each.last_line,
-                old=printable("".join(lines_of(skill.texts.get(file, ""))[start : each.last_line])),
+                old=_readable("".join(lines_of(skill.texts.get(file, ""))[start : each.last_line])),
                 text="" if each.action == "delete" else inert(printable(each.text).rstrip()),
                 why=one_line(each.why, 300),
                 aimed_at=tuple(sorted(missed.intersection(each.cases))),
@@ -166,8 +166,13 @@ def gives_away(text: str, cases: Sequence[CaseResult]) -> bool:
     return Leaks(cases).found_in(text) or any("." in name for name in names & words)
 
 
+def _readable(text: str) -> str:
+    """A skill's text may hold bytes that are not UTF-8."""
+    return printable(text.encode(errors="surrogateescape").decode(errors="replace"))
+
+
 def _numbered(text: str) -> str:
-    lines = (printable(line.rstrip()) for line in lines_of(text))
+    lines = (_readable(line.rstrip()) for line in lines_of(text))
     return "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
 
 

@@ -82,8 +82,9 @@ class ConfigPrompt(Skill):
 class FirstSkill(Skill):
     """For an agent that has only its built-in review. It is empty until it has a draft."""
 
+    name = "review-changes"
+
     def __init__(self, project: Project, original: Snapshot, agent: Agent) -> None:
-        self.name = "review-changes"
         self.file = agent.skill_files(self.name)[0]
         if (path := project.root / self.file).exists():
             raise BacktestError(

@@ -34,7 +34,7 @@ class Learning:
     draft: bool = False  # no judge wrote it, and nobody has edited it
     hunk: str = ""  # the fix's main one, which a draft quotes
     review: str = ""  # the mark of the review whose miss a draft rests on
-    taught: bool = False  # `improve` kept this draft in a skill
+    taught: bool = False  # an earlier release's `improve` put this draft into a skill
 
     @property
     def general_check(self) -> str:
@@ -54,7 +54,7 @@ class Learning:
         return overlap(words, other_words) >= _SAME_CHECK
 
     def supersedes(self, other: "Learning") -> bool:
-        return other.draft and (not self.draft or self.taught > other.taught)
+        return other.draft and not self.draft
 
 
 def sure_misses(case: CaseResult) -> list[Trial]:

@@ -212,8 +212,8 @@ def _format(project: Project, learning: Learning) -> str:
     lines = text.rstrip().split("\n")
     comments = [f"<!-- case key: {' '.join(learning.keys)} -->"] if learning.keys else []
     if learning.draft:
-        size, taught = sum(bool(x.strip()) for x in lines), ", taught" * learning.taught
-        about = f"{size} lines, checksum {_checksum(lines)}, review {learning.review}{taught}"
+        size = sum(bool(x.strip()) for x in lines)
+        about = f"{size} lines, checksum {_checksum(lines)}, review {learning.review}"
         comments.append(f"<!-- draft of {about} -->")
     return "\n".join([*lines, *comments, ""])
 

@@ -16,6 +16,7 @@ from review_backtest.support.files import append_text, digest, locked, read_text
 from review_backtest.support.passages import Passages
 
 FILE = "seen-cases.jsonl"
+_TELLING = 40  # characters
 
 
 class Sign(BaseModel):
@@ -23,6 +24,11 @@ class Sign(BaseModel):
 
     it: Literal["says", "nearly says", "lacks"]
     text: str
+
+    @property
+    def is_telling(self) -> bool:
+        """Other reviewers too lack a deleted text, or hold a short one."""
+        return self.it != "lacks" and len(self.text) >= _TELLING
 
 
 class Tuning(BaseModel):
@@ -76,7 +82,7 @@ def tuning_of(
 
 
 def held_by(snapshot: Snapshot, tunings: Sequence[Tuning]) -> list[Tuning]:
-    """Those of which it holds any part. Every other reviewer lacks a deleted text too."""
+    """Those of which it holds any part."""
     if not tunings:
         return []
     wording = _Wording(told(snapshot))
@@ -85,7 +91,7 @@ def held_by(snapshot: Snapshot, tunings: Sequence[Tuning]) -> list[Tuning]:
         for tuning in tunings
         if tuning.version == snapshot.version
         or any(
-            wording.shows(sign) and (sign.it != "lacks" or tuning.reviewer == snapshot.name)
+            wording.shows(sign) and (sign.is_telling or tuning.reviewer == snapshot.name)
             for sign in tuning.signs
         )
     ]

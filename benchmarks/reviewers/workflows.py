@@ -36,6 +36,7 @@ from helpers import Site, write
 
 ROUNDS = 3  # of following a refusal's lines
 CODEX = """\
+model = "mock-model"
 model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false

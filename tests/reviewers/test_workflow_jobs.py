@@ -135,6 +135,16 @@ def test_a_prompt_that_a_step_takes_from_the_base_branch_is_todays(site, api):
     assert "TODAY-MARKER" in api.sent and "OLD-MARKER" not in api.sent
 
 
+@pytest.mark.parametrize("tools, is_staged", [("Read", False), ("Bash(python *)", True)])
+def test_todays_script_is_staged_only_for_an_agent_that_can_run_it(site, tools, is_staged):
+    site.write({"scripts/audit.py": "print()"})
+    use(
+        site,
+        of_steps(agent(prompt="See scripts/audit.py.", claude_args=f"--allowedTools '{tools}'")),
+    )
+    assert ("scripts/audit.py" in take_snapshot(site.project, None).files) == is_staged
+
+
 def test_only_a_job_that_was_scored_wrongly_has_a_new_revision(site):
     def revision(step):
         use(site, of_steps(step))

@@ -93,6 +93,8 @@ def _gemini(inputs: Inputs) -> Task:
         for name in task.servers
     }
     task.settings["mcpServers"] = limits
+    wanted = [(name, x) for name in limits for x in limits[name].get("includeTools", [])]
+    task.left_out += [f"the tool {tool}" for name, tool in wanted if task.lacks(name, tool)]
     task.plugins = inputs.words("extensions", lambda line: list(map(str, json.loads(line or "[]"))))
     task.has_tools_to_post = bool(task.servers or re.search(r"\bgh |^/", task.prompt))
     return task

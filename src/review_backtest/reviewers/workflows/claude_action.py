@@ -140,7 +140,8 @@ def _choose_tools(inputs: Inputs, task: Task) -> None:
     beyond = [
         x for x in rules if x.startswith((*WEB_TOOLS, "mcp__")) and not f"{x}__".startswith(ours)
     ]
-    task.left_out += beyond
+    single = (re.fullmatch(r"mcp__(.+?)__(\w+)", rule) for rule in rules if rule not in beyond)
+    task.left_out += [*beyond, *(x[0] for x in single if x and task.lacks(x[1], x[2]))]
     flags["allowedTools"] = [rule for rule in rules if rule not in beyond]
     granted = [*rules, *(mapping(task.settings.get("permissions")).get("allow") or [])]
     is_free = skips_checks(flags) or flags.get("permission-mode") == ["auto"]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from review_backtest.reviewers.stand_in.tools import GITHUB, GITHUB_LATER
+from review_backtest.reviewers.stand_in.tools import GITHUB, GITHUB_LATER, SERVERS
 from review_backtest.reviewers.workflows.contexts import Contexts
 from review_backtest.reviewers.workflows.jobs import Read, Step, mapping
 from review_backtest.support.errors import BacktestError
@@ -51,6 +51,9 @@ class Task:
         """The one that the step names, in any way."""
         named = self.settings.get("model")
         return self.model or (named.get("name") if isinstance(named, dict) else named)
+
+    def lacks(self, server: str, tool: str) -> bool:
+        return not any(tool in SERVERS[part] for part in self.servers.get(server, []))
 
     def add_servers(self, servers: object) -> None:
         """Of the MCP servers that a step configures, the stand-in takes the place of GitHub's."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from review_backtest.reviewers.stand_in.tools import INLINE
-from review_backtest.reviewers.workflows.claude_action import POSTING_RULE
+from review_backtest.reviewers.workflows.claude_action import POSTING_RULE, skips_checks
 from review_backtest.reviewers.workflows.delivery import PRINTED, Delivery, find_delivery, may_post
 from review_backtest.reviewers.workflows.event import sample_pull_request
 from review_backtest.reviewers.workflows.inputs import Inputs
@@ -83,13 +83,15 @@ class Plan:
         yield from self.inputs.files
         rules = " ".join(self.task.flags.get("allowedTools", []))
         yield from (name for name, _ in scripts_in(rules, read) if "/" in name)
-        yield from filter(self._is_tooling, paths_in(self.instructions))
+        # A script that the agent cannot run is only code that the prompt speaks of.
+        named = filter(self._is_tooling, paths_in(self.instructions))
+        yield from (name for name in named if _FOR_JOBS.match(name) or self._runs_scripts)
         for step in self.run:
             for name, _ in scripts_in(said_by(step, self.contexts), read):
                 has_own_folder = _FOR_JOBS.match(name) and name.count("/") > 1
                 yield posixpath.dirname(name) if has_own_folder else name  # with its modules
-            named = paths_in(done_by(step, self.contexts, read))
-            yield from (name for name in named if self._is_tooling(name) or _is_guide(name))
+            paths = paths_in(done_by(step, self.contexts, read))
+            yield from (name for name in paths if self._is_tooling(name) or _is_guide(name))
 
     def notes(self) -> Iterator[str]:
         """Everything in the job that a replay does not reproduce."""
@@ -139,6 +141,15 @@ class Plan:
             if key not in filled and not is_made and not re.search(r"(?i)secrets\.|token", text):
                 shown = one_line(text, 80)
                 yield f"{workflow.name} sets {key} to {shown}, which cannot be filled in"
+
+    @property
+    def _runs_scripts(self) -> bool:
+        flags = self.task.flags
+        rules = " ".join([*flags.get("allowedTools", []), self.command.partition("\n---")[0]])
+        is_free = self.workflow.action.kind != "claude" or skips_checks(flags)
+        return is_free or bool(
+            re.search(r"Bash(?!\()|Bash\((\*|bash|sh|python|node|uv|\S*/)", rules)
+        )
 
     def _is_tooling(self, name: str) -> bool:
         """A file that is there for the job. Today's copy of other code could hold a fix."""

@@ -69,9 +69,9 @@ def claude_failure(result: Event) -> str | None:
     """Why a result is a failure, if it is one. Its `subtype` can say success all the same."""
     if not result.get("is_error"):
         return None
-    return str(
-        result.get("result") or "; ".join(result.get("errors") or [result.get("subtype", "")])
-    )
+    # `result` can be no more than the model's last words.
+    said = filter(None, [*(result.get("errors") or []), result.get("result")])
+    return "; ".join(map(str, said)) or str(result.get("subtype", ""))
 
 
 def provider_error(message: str, usage: Usage | None = None, status: object = None) -> ReviewError:

@@ -8,7 +8,7 @@ from review_backtest.cases.checks import resolve_case
 from review_backtest.git.fixed import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import Change
-from review_backtest.model.records import CaseResult, Skipped, with_siblings
+from review_backtest.model.records import Skipped, SuiteCase, with_siblings
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Suite:
-    cases: Sequence[CaseResult]  # those chosen, without trials
+    cases: Sequence[SuiteCase]  # those chosen
     faults: dict[int, str]  # by case number
     answers: dict[str, list[str]]  # for each change's id, the commits that give its bugs away
     skipped: Skipped
@@ -46,7 +46,7 @@ class Suite:
         return replace(self, cases=cases, selection=" ".join(filter(None, (self.selection, why))))
 
 
-def suite_version(cases: Sequence[CaseResult]) -> str:
+def suite_version(cases: Sequence[SuiteCase]) -> str:
     """It tells whether two runs' recall is over the same cases."""
     facts = [
         (repr(case.id), "minor" if case.severity == "minor" else case.kind, case.description)
@@ -111,9 +111,9 @@ def _skip(cases: Sequence[Case]) -> Skipped:
 
 def _resolve(
     repositories: Repositories, case: Case, typed: Sequence[Case]
-) -> tuple[CaseResult, str | None]:
+) -> tuple[SuiteCase, str | None]:
     """The case with as much as could be resolved, and its fault if it has one."""
-    given = CaseResult.model_validate(case, from_attributes=True)
+    given = SuiteCase.model_validate(case, from_attributes=True)
     change, fault = Change(given.bug_commit), None
     found: dict[str, object] = {}
     try:

@@ -31,7 +31,7 @@ from review_backtest.improving.skill import FirstSkill, skill_of
 from review_backtest.improving.split import split_cases, without_theirs
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import SuiteCase
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.tuning import save_tuning, tuning_of
 from review_backtest.runs.estimates import Plan
@@ -242,7 +242,7 @@ class Improver:
         return range(first, first + self.trials)
 
 
-def _bugs(cases: Sequence[CaseResult]) -> list[int]:
+def _bugs(cases: Sequence[SuiteCase]) -> list[int]:
     return [case.number for case in cases if case.kind == "bug"]
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from review_backtest.model.learning import Learning, Ledger
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import SuiteCase
 from review_backtest.support.files import digest
 
-Cases = list[CaseResult]
+Cases = list[SuiteCase]
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Split:
 
 
 def split_cases(
-    cases: Sequence[CaseResult], was_used: Callable[[CaseResult], bool] = lambda case: False
+    cases: Sequence[SuiteCase], was_used: Callable[[SuiteCase], bool] = lambda case: False
 ) -> Split:
     """By the `Holdout` marks and by hash. Outcomes play no part.
 
@@ -38,7 +38,7 @@ def split_cases(
     )
 
 
-def _related(cases: Sequence[CaseResult]) -> list[Cases]:
+def _related(cases: Sequence[SuiteCase]) -> list[Cases]:
     """Cases that share a change or a fix go together, as what is learnt of one tells of both."""
     groups: list[tuple[set[str], Cases]] = []
     for case in cases:
@@ -50,7 +50,7 @@ def _related(cases: Sequence[CaseResult]) -> list[Cases]:
     return [members for _, members in groups]
 
 
-def without_theirs(learnings: Sequence[Learning], cases: Sequence[CaseResult]) -> list[Learning]:
+def without_theirs(learnings: Sequence[Learning], cases: Sequence[SuiteCase]) -> list[Learning]:
     """The learnings that none of these cases may have had a part in."""
     ledger, numbers = Ledger(learnings), {case.number for case in cases}
     theirs = {learning for case in cases for learning in ledger.of_case(case)}

@@ -58,5 +58,5 @@ def _seen(run: Run) -> int:
     return run.summary.seen.cases if run.summary.seen else 0
 
 
-def _judge(run: Run) -> str | None:
-    return run.judge.name if run.judge else None
+def _judge(run: Run) -> tuple[str, str | None] | None:
+    return (run.judge.name, run.judge.model) if run.judge else None

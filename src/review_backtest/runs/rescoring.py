@@ -10,7 +10,14 @@ from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, by_one_model
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import CaseResult, JudgeUse, Run, SincePrevious, Skipped
+from review_backtest.model.records import (
+    CaseResult,
+    JudgeUse,
+    Run,
+    SincePrevious,
+    Skipped,
+    SuiteCase,
+)
 from review_backtest.model.verdicts import without
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
@@ -102,7 +109,7 @@ class Rescorer:
         self,
         run: Run,
         judge: JudgeChoice | None,
-        like: Sequence[CaseResult] = (),
+        like: Sequence[SuiteCase] = (),
         *,
         beside: Sequence[Run] = (),
         keep_forward: bool = False,
@@ -146,7 +153,7 @@ class Rescorer:
     def _score(
         self,
         run: Run,
-        stale: Mapping[int, CaseResult],
+        stale: Mapping[int, SuiteCase],
         scorer: Scorer,
         repositories: Repositories,
         *,
@@ -185,7 +192,7 @@ class Rescorer:
         }
 
     @cached_property
-    def _today(self) -> tuple[Repositories, Validators, Sequence[CaseResult]] | None:
+    def _today(self) -> tuple[Repositories, Validators, Sequence[SuiteCase]] | None:
         """None without the clone, when the runs stay as they were scored."""
         try:
             repositories = Repositories(self._project, keeps_answers=True)
@@ -230,7 +237,7 @@ def _saved_use(run: Run, today: JudgeUse | None) -> JudgeUse | None:
     return run.judge if is_open else run.judge.model_copy(update={"failures": []})
 
 
-def _as_numbered_in(run: Run, cases: Sequence[CaseResult]) -> dict[int, CaseResult]:
+def _as_numbered_in(run: Run, cases: Sequence[SuiteCase]) -> dict[int, SuiteCase]:
     """By the `id()` of a run's case, its twin among `cases`, with the run's numbers on siblings."""
     pairs = [(new, old) for new, old in pair_cases(cases, run.cases) if new and old]
     numbers = {new.number: old.number for new, old in pairs}

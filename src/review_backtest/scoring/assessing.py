@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from review_backtest.model.records import CaseResult, Trial
+from review_backtest.model.records import CaseResult, SuiteCase, Trial
 from review_backtest.running.scheduler import Failure
 from review_backtest.running.store import Stored
 from review_backtest.scoring.forward.chance import OtherTexts
@@ -24,7 +24,7 @@ class Assessor:
         self.reader, self.scorer = reader, scorer
 
     def assess(
-        self, work: Sequence[tuple[CaseResult, Reviews]], earlier: Sequence[CaseResult] = ()
+        self, work: Sequence[tuple[SuiteCase, Reviews]], earlier: Sequence[CaseResult] = ()
     ) -> list[CaseResult]:
         """A result for each case, with a scored trial for each of its reviews.
 
@@ -41,14 +41,14 @@ class Assessor:
         }
         return self._each(lambda each: self._result(each, others[each.case.repository]), read)
 
-    def read(self, case: CaseResult, reviews: Reviews) -> CaseInScoring:
+    def read(self, case: SuiteCase, reviews: Reviews) -> CaseInScoring:
         try:
             read = [self._read(case, number, review) for number, review in reviews.items()]
         except GitError as error:
             read = [ReadReview(self._failed(number, error)) for number in reviews]
         return CaseInScoring(case, read)
 
-    def _read(self, case: CaseResult, number: int, review: Stored | Failure | Trial) -> ReadReview:
+    def _read(self, case: SuiteCase, number: int, review: Stored | Failure | Trial) -> ReadReview:
         if isinstance(review, Trial):
             return ReadReview(review.model_copy(deep=True))
         return self.reader.read(number, review, case.change)

@@ -35,7 +35,7 @@ class ReadReview:
 class CaseInScoring:
     """A case of the suite with its reviews, on the way to being a run's `CaseResult`."""
 
-    case: CaseResult
+    case: SuiteCase
     reviews: Sequence[ReadReview]
     later_commits: int | None = None
     too_recent: bool = False

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from review_backtest.model.identity import same_commit
 from review_backtest.model.learning import Learning, Ledger
-from review_backtest.model.records import CaseResult
+from review_backtest.model.records import SuiteCase
 from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
 from review_backtest.running.contamination.knowledge import HASH
 from review_backtest.running.contamination.tuning import Tuning
@@ -39,7 +39,7 @@ class Exposure:
                 typed = found[0].lower()
                 self._hashes.setdefault(typed[:DIGITS], []).append((typed, name, found.start()))
 
-    def seen(self, case: CaseResult, cut: Collection[str]) -> Giveaway | None:
+    def seen(self, case: SuiteCase, cut: Collection[str]) -> Giveaway | None:
         """How the files give the case away once the entries on the commits in `cut` are gone."""
         if tuning := next((x for x in self._tunings if x.covers(case)), None):
             return Giveaway(f"`improve` used it to make the patch {tuning.patch}")
@@ -62,7 +62,7 @@ class Exposure:
         how = next(iter(repeated.values()), None)
         return Giveaway(how, "learning" in repeated) if how else None
 
-    def _answers(self, case: CaseResult) -> Iterator[tuple[str, str]]:
+    def _answers(self, case: SuiteCase) -> Iterator[tuple[str, str]]:
         yield from (("description", x) for x in quotable(case.description or case.title))
         # A number can mislead, but here a mistake is the safer one.
         numbered = [learning for learning in self._typed if learning.case == case.number]

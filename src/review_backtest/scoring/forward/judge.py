@@ -12,7 +12,7 @@ from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.model.verdicts import KNOWN_BUG, Verdict
 from review_backtest.scoring.forward.offline import Shortlisted
 from review_backtest.scoring.match.known_bug import cited_lines, source_lines
@@ -61,7 +61,7 @@ Asked = tuple[Finding, Sequence[Shortlisted]]
 
 
 def judge_forward(
-    model: "Model", history: History, case: CaseResult, asked: Sequence[Asked]
+    model: "Model", history: History, case: SuiteCase, asked: Sequence[Asked]
 ) -> Iterator[Verdict]:
     """A verdict for each finding of one review, as the calls return. Raises ModelError.
 
@@ -132,7 +132,7 @@ def _schema(findings: tuple[int, ...], earlier: tuple[int, ...], commits: int) -
 
 def _prompt(
     history: History,
-    case: CaseResult,
+    case: SuiteCase,
     asked: Mapping[int, Asked],
     shas: list[str],
     earlier: Mapping[int, Finding],
@@ -172,7 +172,7 @@ def _excerpts(
     return diffs
 
 
-def _known_bugs(case: CaseResult) -> str:
+def _known_bugs(case: SuiteCase) -> str:
     bugs = [(x.id.title, x.description) for x in case.siblings]
     bugs += [(case.title, case.description)] * (case.kind == "bug")
     told = (one_line(f"{title or ''}: {text}", _LONGEST_REMINDER) for title, text in bugs)

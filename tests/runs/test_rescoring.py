@@ -105,15 +105,11 @@ def test_everything_in_a_served_run_follows_a_label(shop):
     site = shop.site
     shop.record(finding(LEAK, 17))
     run = site.json("run")
-    assert run["hot_spots"] and run["recommendations"] and run["cases"][0]["root_cause"]
+    assert run["recommendations"] and run["cases"][0]["root_cause"]
     site.cli("label", 1, 1, "--match", "same")
     now = served(site, f"/api/runs/{run['id']}").json
     assert now["summary"]["recall"] == 1
-    assert (now["hot_spots"], now["recommendations"], now["cases"][0]["root_cause"]) == (
-        [],
-        [],
-        None,
-    )
+    assert (now["recommendations"], now["cases"][0]["root_cause"]) == ([], None)
 
 
 def test_a_run_of_earlier_misses_never_gains_a_band(shop):

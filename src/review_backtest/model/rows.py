@@ -82,13 +82,13 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
         "bug_commit": case.bug_commit,
         "fix_commit": case.fix_commit,
         "reviewed_at": trial.reviewed_at.isoformat() if trial.reviewed_at else None,
-        "review": trial.review,
         "repository": case.repository,
         "bug_severity": case.severity,
         "defects_found": trial.defects_found,
         "diff_lines": case.diff_lines,
         "pattern_type": case.pattern_type,
         "code_is_gone": case.code_is_gone,
+        "review": trial.review,
     }
 
 
@@ -100,6 +100,6 @@ def _finding_row(run: Run, case: CaseResult, trial: Trial, at: int, finding: Sco
         "duplicate_of": None if finding.duplicate_of is None else finding.duplicate_of + 1,
         "additional": finding.is_additional,
         **{name: getattr(finding, name) for name in _OF_A_FINDING},
-        "review": trial.review,
         "repository": case.repository,
+        "review": trial.review,
     }

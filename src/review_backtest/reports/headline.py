@@ -68,8 +68,9 @@ def _noise(run: Run) -> str:
     )
     if s.false_alarm_rate is not None:
         clean = plural(s.clean_cases, "change")
-        alarms = percent(s.false_alarm_rate)
-        told += f", and it raised an alarm on {alarms} of {clean} with no known bug"
+        rate = s.false_alarm_rate
+        alarms = f"an alarm on {percent(rate)} of" if rate else "no alarm on"
+        told += f", and it raised {alarms} {clean} with no known bug"
     return told
 
 

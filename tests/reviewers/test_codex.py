@@ -172,7 +172,7 @@ def test_a_workflows_step_gives_the_prompt_and_model_and_a_later_job_posts_the_a
         "env": {"TEXT": "${{ needs.review.outputs.said }}"},
     }
     use(site, of_jobs(review=review, post={"needs": "review", "steps": [post]}), "codex")
-    api.script(shell("git diff origin/main...HEAD"), REVIEW)
+    api.script(shell("gh pr diff"), REVIEW)
     assert only_trial(site.json("run", "--no-judge"))["outcome"] == "detected"
     assert "PROMPT-MARKER" in api.sent and "+    return total // size" in outputs(api)[0]
     assert (api.requests[0]["model"], api.requests[0]["reasoning"]["effort"]) == (

@@ -21,6 +21,7 @@ from review_backtest.support.files import read_text
 _CONFIG = (
     'web_search="disabled"',
     "sandbox_workspace_write.network_access=false",
+    "allow_login_shell=false",  # one would set PATH anew, without the stand-in for gh
 )
 # The list of skills would offer a personal one of the same name.
 _NO_SKILLS = "skills.include_instructions=false"

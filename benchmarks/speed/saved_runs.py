@@ -8,9 +8,9 @@ Times are processor times. `--against` measures another build's program on the s
 
 import argparse
 import json
-import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -27,6 +27,11 @@ from review_backtest.project.folders import Project
 from review_backtest.support.files import write_atomic
 
 FEW, MANY, LONG = 30, 300, 1000
+PEAK_OF_A_CHILD = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Server:
@@ -59,10 +64,9 @@ def serving(program, project):
 
 
 def peak_megabytes(program, project, command):
-    process = subprocess.Popen([program, "-C", project.root, command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1000
+    """Through a small process, since a child's peak starts at the size of its parent."""
+    argv = [sys.executable, "-c", PEAK_OF_A_CHILD, program, "-C", project.root, command]
+    return int(subprocess.check_output(argv)) / 1000
 
 
 def run(program, project):

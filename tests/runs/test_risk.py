@@ -37,6 +37,7 @@ def test_bugs_change_and_misses_each_raise_a_hot_spot():
     ]
     spots = hot_spots(cases, {"worst": 50, "quiet": 20, "caught": 9, "once": 900, "safe": 900})
     assert [spot.folder for spot in spots] == ["worst", "quiet", "caught"]
+    assert hot_spots(cases[:2], {"worst": 50}) == []
     assert [(spot.bugs, spot.commits, round(spot.risk, 1)) for spot in spots[::2]] == [
         (2, 50, 1),
         (3, 9, 0.6),

@@ -42,7 +42,8 @@ def hot_spots(cases: Sequence[CaseResult], commits_by_folder: Mapping[str, int])
     """The folders that stand out, worst first: missed bugs times the log of change."""
     spots, overall = [], recall_of(cases)
     for group in by_folder(cases):
-        if group.recall is not None and stands_out(group, overall):
+        # A folder that holds every bug points nowhere.
+        if group.recall is not None and group.cases < overall.cases and stands_out(group, overall):
             commits = commits_by_folder.get(group.name, 0)
             # Commit counts span powers of ten, and would otherwise decide the order alone.
             risk = group.cases * (1 - group.recall) * math.log2(2 + commits)

@@ -154,7 +154,7 @@ def _show(result: Improvement) -> None:
         say(f"Case {number} does not count as held out. The skill has seen it: {one_line(way)}.")
     say(result.conclusion)
     if result.provisional:
-        say(f"These figures are provisional, as no judge decided them. {ADD_A_JUDGE}")
+        say(f"These figures are provisional, as not all rest on a judge. {ADD_A_JUDGE}")
     length = f" The skill would have {result.words_after} words, of at most {result.max_words}."
     say(f"It used {plural(result.reviews, 'review')}.{length * bool(result.patch)}")
 

@@ -10,10 +10,10 @@ from review_backtest.deciding import compare as comparison
 from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
+from review_backtest.model.learning import Learning
 from review_backtest.model.records import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import (
-    Learning,
     read_learnings,
     save_learnings,
     withdraw_drafts,

@@ -21,9 +21,9 @@ from review_backtest.deciding.suite_health import (
     weak_descriptions,
 )
 from review_backtest.llm.ledger import Ledger
+from review_backtest.project import renumbering
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
-from review_backtest.project.renumbering import renumber_cases
 from review_backtest.reports.register import export_register
 from review_backtest.scoring.judge_choice import needed_judge
 from review_backtest.support.errors import EXIT_NO
@@ -58,7 +58,7 @@ def command(
     project = current_project()
     if ledger.dry_run and (renumber or register):
         raise click.UsageError("--dry-run goes with --judge, and not with options that write.")
-    for moved in renumber_cases(project.cases_file) if renumber else ():
+    for moved in renumbering.renumber(project) if renumber else ():
         say(f"Case {moved.was} ({one_line(moved.title, 60)}) is now Case {moved.now}.", err=as_json)
     checked = check_suite(project)
     easy, weak = too_easy(project, checked), weak_descriptions(project, checked)

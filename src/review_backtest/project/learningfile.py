@@ -10,15 +10,14 @@ from review_backtest.model.learning import Learning, Ledger, is_same_key, review
 from review_backtest.model.records import Run
 from review_backtest.project.entries import Entry, format_code_field, format_field, read_entries
 from review_backtest.project.folders import Project
+from review_backtest.project.merging import kept_whole
 from review_backtest.project.templating import render
 from review_backtest.support.files import append_text, digest, locked, read_text, write_atomic
 from review_backtest.support.outline import fenced_lines, outline
 
-__all__ = ["Learning", "read_learnings", "save_learnings", "withdraw_drafts"]
-
 HEADER = "# Learnings\n\n"
 _WITHDRAWN = "withdrawn-drafts.md"  # in the cache
-_FIELDS = {
+FIELDS = {
     "source": "source",
     "bug": "bug",
     "root cause": "root_cause",
@@ -27,6 +26,7 @@ _FIELDS = {
     "pattern type": "pattern_type",
     "added": "added",
 }
+CASE_NUMBER = re.compile(r"(?i)\bcase\s*#?(\d{1,9})")  # in a source
 _KEYS = re.compile(r"[ \t]*<!-- case key: ([\w ]+) -->")
 # It counts the lines above it, so that a draft in a layout of the user's can be found too.
 _DRAFT = re.compile(
@@ -67,6 +67,18 @@ def save_learnings(project: Project, learnings: Sequence[Learning]) -> list[Lear
         if added:
             append_text(path, "\n".join(entries), header=HEADER)
     return [*rewritten.values(), *added]
+
+
+def edit_lines(path: Path, edits: Mapping[int, str]) -> None:
+    """Replace some lines, by their numbers from 0. An untouched draft stays a draft."""
+    lines = read_text(path).split("\n")
+    edited = [edits.get(at, line) for at, line in enumerate(lines)]
+    for draft in (saved.lines for saved in _read(path) if saved.lines):
+        key = next(at for at in draft if _KEYS.match(lines[at]))
+        was, now = (_checksum(each[draft.start : key]) for each in (lines, edited))
+        edited[draft[-1]] = edited[draft[-1]].replace(was, now)
+    changed = (at for at, line in enumerate(lines) if edited[at] != line)
+    _rewrite(path, {range(at, at + 1): f"{edited[at]}\n" for at in changed})
 
 
 def withdraw_drafts(project: Project, run: Run) -> list[Learning]:
@@ -110,7 +122,7 @@ def _put_back(path: Path, draft: Learning, text: str) -> None:
     """Unless its case has a learning again, or its number was taken. The next run then decides."""
     if any(is_same_key(draft, x) or x.number == draft.number for x in read_learnings(path)):
         return
-    entries = read_entries(path, "Learning", _FIELDS)
+    entries = read_entries(path, "Learning", FIELDS)
     if later := next((entry for entry in entries if entry.number > draft.number), None):
         _rewrite(path, {range(later.line - 1, later.line - 1): f"{text}\n"})
     else:
@@ -136,7 +148,7 @@ def _disproved(learnings: Sequence[Learning], run: Run) -> list[Learning]:
 def _read(path: Path) -> list[_Saved]:
     if not path.exists():
         return []
-    entries = read_entries(path, "Learning", _FIELDS)
+    entries = read_entries(path, "Learning", FIELDS)
     saved = [_Saved(_learning(entry)) for entry in entries]
     lines, starts = read_text(path).split("\n"), [entry.line - 1 for entry in entries]
     for at, keys, mark_at in _comments(lines):
@@ -181,12 +193,12 @@ def _checksum(lines: Sequence[str]) -> str:
 
 
 def _learning(entry: Entry) -> Learning:
-    case = re.search(r"(?i)\bcase\s*#?(\d{1,9})", entry.text("source"))
+    case = CASE_NUMBER.search(entry.text("source"))
     return Learning(
         name=entry.title,
         case=int(case[1]) if case else None,
         number=entry.number,
-        **{field: entry.text(name) for name, field in _FIELDS.items()},  # type: ignore[arg-type]
+        **{field: entry.text(name) for name, field in FIELDS.items()},  # type: ignore[arg-type]
     )
 
 
@@ -209,7 +221,7 @@ def _numbered(new: Sequence[Learning], known: Sequence[Learning]) -> list[Learni
 def _format(project: Project, learning: Learning) -> str:
     fields = {"field": format_field, "code_field": format_code_field}
     text = render("learning.md.j2", project.templates, learning=learning, **fields)
-    lines = text.rstrip().split("\n")
+    lines = kept_whole(text.rstrip()).rstrip().split("\n")
     comments = [f"<!-- case key: {' '.join(learning.keys)} -->"] if learning.keys else []
     if learning.draft:
         size = sum(bool(x.strip()) for x in lines)

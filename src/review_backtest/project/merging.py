@@ -9,7 +9,6 @@ fields. So an entry gets comments that no other entry has, often enough to preve
 from collections.abc import Collection
 
 from review_backtest.support.files import digest
-from review_backtest.support.outline import fenced_lines, outline
 
 _MOST_COMMON_LINES = 3
 
@@ -17,18 +16,18 @@ _MOST_COMMON_LINES = 3
 def kept_whole(entry: str, own: Collection[str] = ()) -> str:
     """A Markdown entry, with those comments. A line that starts with one of `own` needs none."""
     lines = entry.rstrip("\n").split("\n")
-    code = fenced_lines(outline(entry, front_matter=False))
-    mark = f"<!-- {digest(lines[1:])[:6]} -->"
-    marked = [] if lines[0].startswith(tuple(own)) else [mark]
+    is_headed = lines[0].startswith(tuple(own))
+    mark = f"<!-- {digest(lines[is_headed:])[:6]} -->"
+    marked = [] if is_headed else [mark]
     common = 0
-    for at, (line, following) in enumerate(zip(lines, [*lines[1:], None], strict=True)):
+    for line, following in zip(lines, [*lines[1:], None], strict=True):
         marked.append(line)
         common = 0 if line.startswith(tuple(own)) else common + 1
         is_due = common >= _MOST_COMMON_LINES and not (following or "").startswith(tuple(own))
         if following is None or (is_due and following.startswith("- ")):
             marked.append(f"  {mark}")
             common = 0
-        elif is_due and not {at, at + 1} & code:  # inside a field, where a new line would be text
+        elif is_due and not line.endswith("```"):  # inside a field, a new line would be text
             marked[-1] = f"{line or ' '} {mark}"
             common = 0
     return "\n".join(marked) + "\n"

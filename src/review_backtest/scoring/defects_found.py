@@ -12,6 +12,11 @@ def count_defects(case: CaseResult, trial: Trial) -> int | None:
     None unless a judge gave every verdict that the count rests on.
     """
     is_open = any(question != "truth" for question in trial.unjudged)
+    is_open |= any(
+        verdict.by == "judge" and verdict.commit and verdict.defect is None
+        for finding in trial.findings
+        for verdict in finding.verdicts.forward
+    )
     if case.kind == "clean" or trial.outcome == "error" or is_open or not trial.judged:
         return None
     siblings_caught = sum(

@@ -36,7 +36,9 @@ def refuse_conflicts(text: str, path: Path, quoted: Container[int] = ()) -> None
     """Raise at the first marker of an unfinished merge. `quoted` lines, from 0, are examples."""
     for index, line in enumerate(text.split("\n")):
         if _CONFLICT_MARKER.match(line) and index not in quoted:
-            problem = "a merge conflict. Keep one side, and remove the lines of <, = and >."
+            problem = (
+                "a merge conflict. Remove the lines of <, = and >, and keep all that was added."
+            )
             raise FileError(path, index + 1, problem)
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from review_backtest.git.code.excerpt import Excerpt, numbered_lines
 from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
@@ -102,7 +102,7 @@ def _verdict(
         reason=one_line(answer["reason"], _LONGEST_REASON),
         commit=commit.sha if commit else None,
         subject=commit.subject if commit else None,
-        defect=answer["kind"] == "defect",
+        defect=answer["kind"] == "defect" if answer["kind"] else None,
         same_as=_same_as(answer["same_as"], own, asked),
     )
 
@@ -117,14 +117,18 @@ def _same_as(answer: str, own: int, asked: Sequence[Asked]) -> str | None:
 def _schema(findings: tuple[int, ...], earlier: tuple[int, ...], commits: int) -> type[BaseModel]:
     """A field for each finding, so that an answer which skips one fails the check."""
     commit: Any = Literal[("none", *map(str, range(1, commits + 1)))]
-    kind: Any = Literal["nit", "defect"]
+    kind: Any = Literal["nit", "defect"] | None
     same_as: Any = Literal[("none", "known_bug", *map(str, (*earlier, *findings)))]
     answer = create_model(
         "Addressed",
         reason=(str, ...),
         commit=(commit, ...),
-        kind=(kind, ...),
-        same_as=(same_as, ...),
+        # Both are asked for. A model that leaves them out still has its say on the commit.
+        kind=(kind, Field(default_factory=lambda: None)),
+        same_as=(same_as, Field(default_factory=lambda: "none")),
+        __config__=ConfigDict(
+            json_schema_extra={"required": ["reason", "commit", "kind", "same_as"]}
+        ),
     )
     fields: dict[str, Any] = {f"finding_{number}": (answer, ...) for number in findings}
     return create_model("Answers", **fields)

@@ -2,14 +2,8 @@
 
 from html.parser import HTMLParser
 
-from review_backtest.model.records import (
-    CaseResult,
-    HotSpot,
-    ReviewerInfo,
-    Run,
-    ScoredFinding,
-    Trial,
-)
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import HotSpot, ReviewerInfo, Run
 from review_backtest.runs.metrics import summarise
 from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.support.files import write_atomic

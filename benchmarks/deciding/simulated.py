@@ -5,14 +5,8 @@ import random
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from review_backtest.model.records import (
-    CaseResult,
-    JudgeUse,
-    ReviewerInfo,
-    Run,
-    ScoredFinding,
-    Trial,
-)
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import JudgeUse, ReviewerInfo, Run
 from review_backtest.runs.metrics import summarise
 from review_backtest.support.usage import Usage
 

@@ -19,7 +19,8 @@ from pathlib import Path
 import review_backtest
 from review_backtest.git.code.diffs import FileDiff, Hunk
 from review_backtest.git.code.excerpt import excerpt
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Span, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Span, Trial
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.reports.pages import run_page
 from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from review_backtest.api import compare, load_run, run
-    from review_backtest.model.records import Run
+    from review_backtest.model.run import Run
     from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
     from review_backtest.staging.stage import Stage
     from review_backtest.support.errors import BacktestError, ReviewError
@@ -31,7 +31,7 @@ __all__ = [
 
 _HOMES = {
     "support.errors": ("BacktestError", "ReviewError"),
-    "model.records": ("Run",),
+    "model.run": ("Run",),
     "support.usage": ("Usage",),
     "reviewers.protocol": ("Review", "Reviewer", "ReviewerOptions"),
     "staging.stage": ("Stage",),

@@ -11,7 +11,7 @@ from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
 from review_backtest.model.learning import Learning
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import (
     read_learnings,

@@ -3,7 +3,8 @@ import yaml
 from review_backtest.cases.importing.register import read_register
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.learning import Learning
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, Trial
+from review_backtest.model.records import CaseResult, Trial
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.project.casefile import read_cases
 from review_backtest.reports.register import write_register
 

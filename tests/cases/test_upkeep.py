@@ -1,7 +1,8 @@
 import yaml
 
 from helpers import Site
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.project.casefile import read_cases
 from sample_runs import make_case
 

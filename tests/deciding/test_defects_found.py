@@ -9,7 +9,7 @@ from review_backtest.deciding.gate.rules import with_margin
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import weigh
 from review_backtest.deciding.ranking import choose, rank
-from review_backtest.model.records import JudgeUse
+from review_backtest.model.run import JudgeUse
 from tests.deciding.test_gate_decisions import gate, row, rules, run
 
 

@@ -19,7 +19,8 @@ from review_backtest.deciding.margin import MARGIN_ALPHA, within_margin
 from review_backtest.deciding.measures import show_finely
 from review_backtest.deciding.ranking import rank
 from review_backtest.deciding.significance import hits_fell, paired_interval, sign_flip
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.model.verdicts import Verdict
 from review_backtest.project.config import GateConfig
 from review_backtest.reports.decisions import gate_junit, gate_markdown, recall_change

@@ -9,14 +9,8 @@ from review_backtest.git.code.diffs import Hunk
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.writing import new_learnings
 from review_backtest.model.learning import Learning, Ledger
-from review_backtest.model.records import (
-    CaseResult,
-    ReviewerInfo,
-    Run,
-    ScoredFinding,
-    Sibling,
-    Trial,
-)
+from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.project.learningfile import read_learnings, save_learnings
 from review_backtest.runs import why_missed as causes
 from review_backtest.scoring.match.defects import KINDS

@@ -12,7 +12,8 @@ from review_backtest.improving.record import Improvement
 from review_backtest.improving.search import Candidate, Limits, Reviewed, Search
 from review_backtest.improving.split import split_cases, without_theirs
 from review_backtest.model.learning import Learning
-from review_backtest.model.records import CaseResult, JudgeUse, Trial
+from review_backtest.model.records import CaseResult, Trial
+from review_backtest.model.run import JudgeUse
 from review_backtest.support.errors import IncompleteError
 from sample_runs import make_run
 

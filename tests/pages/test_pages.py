@@ -16,15 +16,8 @@ from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
 from review_backtest.deciding.ranking import rank
 from review_backtest.model.identity import Change
-from review_backtest.model.records import (
-    Coverage,
-    HotSpot,
-    LiveDefect,
-    ReviewerInfo,
-    ScoredFinding,
-    Sighting,
-    Trial,
-)
+from review_backtest.model.records import ScoredFinding, Trial
+from review_backtest.model.run import Coverage, HotSpot, LiveDefect, ReviewerInfo, Sighting
 from review_backtest.reports import evidence
 from review_backtest.reports.diffs import Note, show_diff
 from review_backtest.reports.edits import reviewer_edit

@@ -1,5 +1,6 @@
 from review_backtest.git.activity import commits_by_folder
-from review_backtest.model.records import CaseResult, ReviewerInfo, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.runs import why_missed as causes
 from review_backtest.runs.hot_spots import by_folder, by_pattern, hot_spots
 from review_backtest.runs.recommendations import LIMIT, recommend

@@ -11,7 +11,7 @@ from datetime import date
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
-from review_backtest.model.records import Coverage
+from review_backtest.model.run import Coverage
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
 from review_backtest.support.files import digest, shown, write_atomic

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from review_backtest.cli.common import current_project, say, start_folder
-from review_backtest.model.rows import Per, columns, rows_of
+from review_backtest.model.rows import Per, columns
 from review_backtest.project.templating import plural
 from review_backtest.reports.tables import as_csv, as_json_lines
 from review_backtest.runs.saved import find_run, latest_run
@@ -40,10 +40,10 @@ def command(runs: tuple[str, ...], per: Per, form: str | None, output: str | Non
     """
     project = current_project()
     found = [find_run(project, typed, start_folder()) for typed in runs] or [latest_run(project)]
-    rows = [row for run in found for row in rows_of(run, per)]
+    rows = [row for run in found for row in run.rows(per)]
     is_named_json = Path(output or "").suffix.lower() in (".jsonl", ".ndjson")
     is_json = form == "jsonl" if form else is_named_json
-    text = as_json_lines(rows) if is_json else as_csv(columns(found[0], per), rows)
+    text = as_json_lines(rows) if is_json else as_csv(columns(per), rows)
     content = text.encode(errors="replace")
     if output in (None, "-"):
         click.echo(content, nl=False)

@@ -10,7 +10,8 @@ from review_backtest.cli.asking import NoAnswerError
 from review_backtest.cli.common import current_project, print_table, say, start_folder
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.model.verdicts import Forward, Match, Truth
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import plural

@@ -14,7 +14,7 @@ from review_backtest.cli.reviewing import (
 )
 from review_backtest.cli.summary import show_problems, show_ranking, show_run
 from review_backtest.deciding.ranking import choose, rank
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import dollars, duration, plural
 from review_backtest.reports.publish import publish_ranking

@@ -6,7 +6,8 @@ from review_backtest.api import PublishedRun
 from review_backtest.cli.common import print_table, say
 from review_backtest.deciding.measures import MEASURES, show
 from review_backtest.deciding.ranking import Standing, choose
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, dollars, percent, plural
 from review_backtest.reports import wording

@@ -22,7 +22,8 @@ from review_backtest.deciding.significance import (
     sign_flip,
 )
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import CaseResult, Interval, Outcome, Run
+from review_backtest.model.records import CaseResult, Outcome
+from review_backtest.model.run import Interval, Run
 from review_backtest.runs.comparability import scoring_differences
 from review_backtest.runs.derive import judge_failure
 from review_backtest.runs.metrics import recall_of, seen_by_either

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from review_backtest.deciding.margin import MARGIN_ALPHA, DefectsMargin, answer_within, mean_bounds
 from review_backtest.deciding.significance import Conclusion, conclude, paired_interval, sign_flip
-from review_backtest.model.records import CaseResult, Interval
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Interval
 
 Counts = tuple[Fraction, Fraction]  # the mean for a review of one change, in the base and the new
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from review_backtest.model.records import Interval
+from review_backtest.model.run import Interval
 
 Answer = Literal["yes", "no", "not enough evidence"]
 # For each of the two wrong answers. The normal curve is rough here, so 4% is about 5% in truth.

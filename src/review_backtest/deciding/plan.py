@@ -13,7 +13,8 @@ from review_backtest.deciding.power import (
     smallest_drop,
 )
 from review_backtest.model.identity import CaseId
-from review_backtest.model.records import Run, Trial
+from review_backtest.model.records import Trial
+from review_backtest.model.run import Run
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.estimates import judge_price

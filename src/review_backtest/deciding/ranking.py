@@ -10,7 +10,8 @@ from review_backtest.deciding.compare import compare, is_whole, tally
 from review_backtest.deciding.margin import Margin
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import CaseResult, Interval, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Interval, Run
 from review_backtest.project.templating import dollars, percent, plural
 from review_backtest.runs.metrics import recall_of, wilson
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from review_backtest.model.identity import CaseId, pair_cases
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 
 VERSIONS = 3
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 from statistics import NormalDist
 from typing import Literal
 
-from review_backtest.model.records import Interval
+from review_backtest.model.run import Interval
 
 Conclusion = Literal["BETTER", "WORSE", "NO_CLEAR_CHANGE", "NOTHING_COMPARED"]
 ALPHA = 0.05  # for `sign_flip`

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from review_backtest.cases.suite import Suite
 from review_backtest.improving.search import Request, Reviewed, Version
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.runs.evaluator import Evaluator, Work
 from review_backtest.support.errors import IncompleteError

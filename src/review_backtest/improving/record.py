@@ -10,7 +10,7 @@ from review_backtest.deciding.gate.checks import Check
 from review_backtest.improving.acceptance import Shift, Verdict
 from review_backtest.improving.edits import Edit
 from review_backtest.improving.search import Candidate
-from review_backtest.model.records import Interval, Recall
+from review_backtest.model.run import Interval, Recall
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import newest_first
 from review_backtest.support.errors import FileError

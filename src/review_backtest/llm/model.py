@@ -17,7 +17,7 @@ from review_backtest.llm.answers import Answers, Check
 from review_backtest.llm.backends import check_backend, is_own_server, open_backend
 from review_backtest.llm.ledger import Ledger, Payee, RefusedError
 from review_backtest.llm.port import Answer, Backend, ModelError, NotAskedError, Prompt
-from review_backtest.model.records import JudgeUse
+from review_backtest.model.run import JudgeUse
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.commandline import scripts
 from review_backtest.support.errors import CredentialsError, RateLimitError

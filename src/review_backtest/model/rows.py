@@ -1,9 +1,9 @@
 """A run as flat rows, for a spreadsheet or a data frame. Columns are only ever added."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
-from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 
 Per = Literal["trial", "finding"]
 Row = dict[str, str | int | float | bool | None]
@@ -16,10 +16,18 @@ _OF_A_FINDING = (
 )
 
 
-def rows_of(run: Run, per: Per) -> Iterator[Row]:
+class RunColumns(NamedTuple):
+    """What every row of one run begins with."""
+
+    run: str | None
+    reviewer: str
+    version: str
+
+
+def rows_of(run: RunColumns, cases: Iterable[CaseResult], per: Per) -> Iterator[Row]:
     if per not in ("trial", "finding"):
         raise ValueError(f"per must be 'trial' or 'finding', not {per!r}")
-    for case in run.cases:
+    for case in cases:
         for trial in case.trials:
             if per == "trial":
                 yield _trial_row(run, case, trial)
@@ -28,19 +36,18 @@ def rows_of(run: Run, per: Per) -> Iterator[Row]:
                     yield _finding_row(run, case, trial, at, finding)
 
 
-def columns(run: Run, per: Per) -> list[str]:
-    """Those that its rows have, or would have."""
+def columns(per: Per) -> list[str]:
+    """The names in every row, for a table that may have no rows."""
+    run = RunColumns(None, "", "")
     case, trial, finding = CaseResult(number=0, bug_commit=""), Trial(), ScoredFinding(text="")
     if per == "trial":
         return list(_trial_row(run, case, trial))
     return list(_finding_row(run, case, trial, 0, finding))
 
 
-def _place(run: Run, case: CaseResult, trial: Trial) -> Row:
+def _place(run: RunColumns, case: CaseResult, trial: Trial) -> Row:
     return {
-        "run": run.id or None,
-        "reviewer": run.reviewer.name,
-        "version": run.reviewer.version,
+        **run._asdict(),
         "case": case.number,
         "title": case.title,
         "kind": case.kind,
@@ -49,7 +56,7 @@ def _place(run: Run, case: CaseResult, trial: Trial) -> Row:
     }
 
 
-def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
+def _trial_row(run: RunColumns, case: CaseResult, trial: Trial) -> Row:
     """A failed review has no score and no counts, so that a mean never takes it for a miss."""
     is_evaluated = trial.outcome != "error"
     distinct = [finding for finding in trial.findings if finding.duplicate_of is None]
@@ -92,7 +99,9 @@ def _trial_row(run: Run, case: CaseResult, trial: Trial) -> Row:
     }
 
 
-def _finding_row(run: Run, case: CaseResult, trial: Trial, at: int, finding: ScoredFinding) -> Row:
+def _finding_row(
+    run: RunColumns, case: CaseResult, trial: Trial, at: int, finding: ScoredFinding
+) -> Row:
     """Findings are numbered from 1, as `backtest label` numbers them."""
     return {
         **_place(run, case, trial),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from review_backtest.model.learning import Learning, Ledger, is_same_key, review_mark, sure_misses
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.entries import Entry, format_code_field, format_field, read_entries
 from review_backtest.project.folders import Project
 from review_backtest.project.merging import kept_whole

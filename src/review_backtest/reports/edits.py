@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import yaml
 
-from review_backtest.model.records import ReviewerInfo
+from review_backtest.model.run import ReviewerInfo
 from review_backtest.project.folders import Project
 from review_backtest.reports.diffs import ShownDiff, show_diff
 from review_backtest.reviewers.snapshot import Snapshot, load_snapshot

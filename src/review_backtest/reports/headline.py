@@ -1,7 +1,7 @@
 """The five sentences that a run's page and its results file open with."""
 
 from review_backtest.deciding.measures import MEASURES
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.templating import dollars, duration, percent, plural
 from review_backtest.reports.wording import span
 

@@ -14,7 +14,7 @@ from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.deciding.ranking import Standing, choose
 from review_backtest.improving.record import Improvement
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict

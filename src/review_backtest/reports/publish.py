@@ -10,7 +10,7 @@ from review_backtest.deciding.compare import Comparison
 from review_backtest.deciding.gate.gating import Gated, side_paths
 from review_backtest.deciding.ranking import Standing
 from review_backtest.improving.record import FOLDER, Improvement
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.decisions import gate_junit, gate_markdown
 from review_backtest.reports.edits import reviewer_edit

@@ -12,9 +12,11 @@ from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.learning import Learning, Ledger
-from review_backtest.model.records import CaseResult, Run, SuiteCase, with_siblings
+from review_backtest.model.records import CaseResult, SuiteCase, with_siblings
+from review_backtest.model.run import Run
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
+from review_backtest.project.learningfile import read_learnings
 from review_backtest.runs.saved import past_runs
 from review_backtest.support.errors import FileError, GitError
 from review_backtest.support.files import digest, shown, write_atomic
@@ -148,9 +150,6 @@ def _is_untouched(path: Path) -> bool:
 
 def export_register(project: Project, folder: Path) -> list[Path]:
     """Write the regression register, and return the files that are up to date."""
-    from review_backtest.project.learningfile import read_learnings
-    from review_backtest.reports.register import write_register
-
     if folder.exists() and not folder.is_dir():
         raise FileError(folder, None, "is a file. Give --register a folder.")
     cases, learnings = read_cases(project.cases_file), read_learnings(project.learnings_file)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from review_backtest.model.records import HotSpot, Recall, Run
+from review_backtest.model.run import HotSpot, Recall, Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
 from review_backtest.reports.evidence import Clones, no_clones

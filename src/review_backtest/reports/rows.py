@@ -9,7 +9,8 @@ from markupsafe import Markup
 
 from review_backtest.deciding.compare import CaseChange, Transition
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import CaseResult, Outcome, Run, Trial
+from review_backtest.model.records import CaseResult, Outcome, Trial
+from review_backtest.model.run import Run
 from review_backtest.reports import wording
 from review_backtest.reports.decisions import caught
 

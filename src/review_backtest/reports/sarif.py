@@ -3,7 +3,7 @@
 import json
 from urllib.parse import quote
 
-from review_backtest.model.records import LiveDefect, Run
+from review_backtest.model.run import LiveDefect, Run
 from review_backtest.reports.wording import live_gap
 from review_backtest.support.markdown import escape, printable
 

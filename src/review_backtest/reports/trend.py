@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from review_backtest.model.records import Run, Summary
+from review_backtest.model.run import Run, Summary
 from review_backtest.runs.comparability import apart_in_trend, standing_run
 
 

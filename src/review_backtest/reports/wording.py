@@ -6,15 +6,8 @@ from datetime import datetime
 
 from review_backtest.deciding.ranking import Standing, TwoReviews
 from review_backtest.model.identity import Change
-from review_backtest.model.records import (
-    Audit,
-    CaseResult,
-    Coverage,
-    Interval,
-    Recall,
-    Run,
-    Summary,
-)
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Audit, Coverage, Interval, Recall, Run, Summary
 from review_backtest.project.templating import case_list, dollars, duration, percent, plural
 from review_backtest.runs.metrics import (
     VALIDATION_BANDS,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 
 
 def scoring_differences(base: Run, new: Run) -> list[str]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from review_backtest.model.records import CaseResult, Run, with_siblings
+from review_backtest.model.records import CaseResult, with_siblings
+from review_backtest.model.run import Run
 from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.earnings import earnings
 from review_backtest.runs.hot_spots import hot_spots

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from review_backtest.model.records import CaseResult, Earnings, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import Earnings
 from review_backtest.reading.repeats import concerns
 from review_backtest.runs.metrics import reviews_of
 

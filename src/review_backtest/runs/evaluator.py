@@ -10,7 +10,7 @@ from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, Model, by_one_model
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import read_learnings
 from review_backtest.reviewers.snapshot import Snapshot

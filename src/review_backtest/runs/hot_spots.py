@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from review_backtest.git.activity import commits_by_folder, folder_of
 from review_backtest.git.repositories import Repositories
-from review_backtest.model.records import CaseResult, HotSpot, Recall
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import HotSpot, Recall
 from review_backtest.runs.metrics import recall_of
 
 

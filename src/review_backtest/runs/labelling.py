@@ -6,7 +6,8 @@ from itertools import islice, zip_longest
 from typing import Literal, cast
 
 from review_backtest.git.repository import History
-from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import Run
 from review_backtest.model.verdicts import Match
 from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import restore_drafts, withdraw_drafts

@@ -7,7 +7,8 @@ from review_backtest.git.relocation import place_in
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
-from review_backtest.model.records import CaseResult, Finding, LiveDefect, Run, Sighting
+from review_backtest.model.records import CaseResult, Finding
+from review_backtest.model.run import LiveDefect, Run, Sighting
 from review_backtest.project.templating import plural
 from review_backtest.reading.repeats import is_same_concern
 from review_backtest.runs.metrics import count_unchecked, reviews_of

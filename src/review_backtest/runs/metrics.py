@@ -7,17 +7,8 @@ from statistics import NormalDist, fmean, median
 from typing import get_args
 
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import (
-    Audit,
-    CaseResult,
-    Interval,
-    Recall,
-    Run,
-    ScoredFinding,
-    SincePrevious,
-    Summary,
-    Trial,
-)
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import Audit, Interval, Recall, Run, SincePrevious, Summary
 from review_backtest.model.verdicts import Decider, QuestionName, Verdict
 
 _Z = NormalDist().inv_cdf(0.975)

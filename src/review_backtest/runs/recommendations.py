@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.project.templating import percent, plural
 from review_backtest.runs import why_missed as causes
 from review_backtest.runs.hot_spots import by_pattern, folders_of, stands_out

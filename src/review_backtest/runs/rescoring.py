@@ -10,14 +10,8 @@ from review_backtest.git.repositories import Repositories
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, by_one_model
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import (
-    CaseResult,
-    JudgeUse,
-    Run,
-    SincePrevious,
-    Skipped,
-    SuiteCase,
-)
+from review_backtest.model.records import CaseResult, SuiteCase
+from review_backtest.model.run import JudgeUse, Run, SincePrevious, Skipped
 from review_backtest.model.verdicts import without
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project

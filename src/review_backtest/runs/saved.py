@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from review_backtest.model.records import FORMAT, Run
+from review_backtest.model.run import FORMAT, Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive
 from review_backtest.scoring.labels import Labels

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from review_backtest.cases.suite import Suite, load_suite
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.store import Store

@@ -10,7 +10,8 @@ from review_backtest.cases.coverage import coverage_of, read_surveys
 from review_backtest.cases.suite import Suite
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import Model
-from review_backtest.model.records import ReviewerInfo, Run, SuiteCase
+from review_backtest.model.records import SuiteCase
+from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.perspectives import checklists

@@ -13,7 +13,7 @@ from typing import Any
 from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, Model
-from review_backtest.model.records import ReviewerInfo
+from review_backtest.model.run import ReviewerInfo
 from review_backtest.project.config import ModelConfig
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.snapshot import saved_settings, todays_settings

@@ -14,7 +14,8 @@ from werkzeug.exceptions import NotFound
 
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.improving.record import FOLDER, Improvement, saved_improvements
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive, relabel
 from review_backtest.runs.metrics import change_since

@@ -13,7 +13,7 @@ from review_backtest.deciding.drift.checking import past_checks
 from review_backtest.deciding.drift.detecting import Drift, amount
 from review_backtest.deciding.gate.gating import gate_runs, weigh_again
 from review_backtest.deciding.ranking import on_shared_cases, rank
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import case_evidence, clones_of, finding_evidence

@@ -36,7 +36,7 @@ from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import Commit, History
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
-from review_backtest.model.records import Coverage
+from review_backtest.model.run import Coverage
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.perspectives import known_perspectives

@@ -14,7 +14,7 @@ from review_backtest.deciding.drift.detecting import (
     newest_and_earlier,
     observe,
 )
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive
 from review_backtest.runs.rescoring import Rescorer

@@ -14,7 +14,8 @@ from pydantic import BaseModel
 
 from review_backtest.deciding.significance import hits_fell, rank_test
 from review_backtest.model.identity import CaseId
-from review_backtest.model.records import Run, Trial
+from review_backtest.model.records import Trial
+from review_backtest.model.run import Run
 from review_backtest.project.templating import dollars, plural
 from review_backtest.runs.metrics import count_findings
 

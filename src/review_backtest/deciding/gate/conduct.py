@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import Conduct, Run
+from review_backtest.model.records import Conduct
+from review_backtest.model.run import Run
 
 
 class Difference(NamedTuple):

@@ -19,7 +19,7 @@ from review_backtest.deciding.gate.sampling import (
 from review_backtest.deciding.gate.verdict import GateResult, Spending, weigh
 from review_backtest.git.clone import commit_before
 from review_backtest.git.repository import History
-from review_backtest.model.records import Run
+from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import case_list, plural
 from review_backtest.reviewers.at_commit import Versions, told_apart_by_route

@@ -21,7 +21,8 @@ from review_backtest.deciding.margin import MARGIN_ALPHA, Margin
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.deciding.significance import RECALL_ALPHA
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 
 USUAL_ROUNDS = 3  # the most that any metric gets, except for a drop in recall
 CONFIRMING_TRIALS = 3

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from review_backtest.deciding.compare import Pair
-from review_backtest.model.records import CaseResult, Run, ScoredFinding, Trial
+from review_backtest.model.records import CaseResult, ScoredFinding, Trial
+from review_backtest.model.run import Run
 from review_backtest.model.verdicts import QuestionName, Verdict
 
 Side = Literal["baseline", "candidate"]

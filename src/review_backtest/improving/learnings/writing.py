@@ -12,7 +12,8 @@ from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.generalise import generalise
 from review_backtest.llm.port import ModelError
 from review_backtest.model.learning import Learning, Ledger, key_of, review_mark, sure_misses
-from review_backtest.model.records import CaseResult, Run
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.runs import why_missed as causes
 from review_backtest.scoring.match.defects import KINDS, DefectKind
 from review_backtest.support.markdown import one_line

@@ -20,7 +20,7 @@ from benchmarks.accuracy.corpus import read_corpus
 from benchmarks.replay import Replay, read_answers
 from benchmarks.stats import share, show, with_interval
 from review_backtest.git.clone import Clone
-from review_backtest.git.relocation import place_in
+from review_backtest.git.lines import place_in
 from review_backtest.git.repository import History
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import Finding

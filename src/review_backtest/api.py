@@ -19,7 +19,7 @@ from review_backtest.project.learningfile import (
     withdraw_drafts,
 )
 from review_backtest.reports.publish import publish_run
-from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.paths import staged_name
 from review_backtest.reviewers.perspectives import checklists
 from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
 from review_backtest.running.scheduler import RunOptions, trial_numbers

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from review_backtest.git.fixed import fixed_lines
+from review_backtest.git.fixed_places import fixed_lines
 from review_backtest.git.later import LaterHistory
 from review_backtest.git.line_history import line_history
 from review_backtest.git.lines import follow, hunks_between

@@ -12,7 +12,7 @@ import yaml
 from review_backtest.improving.edits import Edit
 from review_backtest.improving.record import saved_improvements
 from review_backtest.improving.skill import skill_of
-from review_backtest.reviewers.origins import entry_file
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
 from review_backtest.scoring.match.defects import KINDS
 from review_backtest.staging.checkout import ReviewerFile

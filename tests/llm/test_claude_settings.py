@@ -9,8 +9,8 @@ import mock_anthropic
 from agents import FINDING, REVIEW, add_bug, only_trial, serving, serving_claude
 from helpers import write
 from review_backtest.llm import claude_settings
+from review_backtest.reviewers.claude_subagents import unfinished_subagents
 from review_backtest.reviewers.snapshot import take_snapshot
-from review_backtest.reviewers.subagents import unfinished_subagents
 from review_backtest.runs.setup_summary import describe_setup
 
 PROMPT = {"kind": "claude", "prompt": "Review."}

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import Repo
 from lending import outcomes, plant
-from review_backtest.reviewers.origins import entry_file
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.snapshot import take_snapshot
 
 CHECKOUT = Path(__file__).parents[2]

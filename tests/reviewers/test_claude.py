@@ -18,7 +18,7 @@ from agents import (
     tool_results,
 )
 from helpers import write
-from review_backtest.reviewers.subagents import subagents_in
+from review_backtest.reviewers.claude_subagents import subagents_in
 from review_backtest.running import scheduler
 
 pytestmark = pytest.mark.programs

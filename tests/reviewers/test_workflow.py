@@ -21,7 +21,7 @@ from agents import (
 )
 from helpers import Repo, write
 from review_backtest.reviewers.at_commit import Versions
-from review_backtest.reviewers.origins import entry_file
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.reviewers.workflows.event import sample_pull_request
 from review_backtest.reviewers.workflows.inputs import Inputs

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import review_backtest as backtest
-from review_backtest.reports.tables import as_csv
+from review_backtest.reports.export import as_csv
 from skilled import SKILL, SkilledSite
 
 MANUAL = (Path(__file__).parents[2] / "docs/python.md").read_text()

@@ -1,4 +1,4 @@
-from review_backtest.git.activity import commits_by_folder
+from review_backtest.git.commits import commits_by_folder
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.runs import why_missed as causes

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from review_backtest.cases.presenting import as_presented
-from review_backtest.git.fixed import code_is_gone
+from review_backtest.git.fixed_places import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import CaseId, Change, same_commit

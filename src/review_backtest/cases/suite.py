@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from review_backtest.cases.checks import resolve_case
-from review_backtest.git.fixed import code_is_gone
+from review_backtest.git.fixed_places import code_is_gone
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.identity import Change
 from review_backtest.model.records import SuiteCase, with_siblings
 from review_backtest.model.run import Skipped
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import plural
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import BacktestError, GitError
 from review_backtest.support.files import digest, shown
 

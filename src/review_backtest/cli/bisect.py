@@ -7,8 +7,8 @@ import click
 from review_backtest.cli.common import json_option, print_json, say
 from review_backtest.cli.reviewing import reviewer_option, show_plans, with_evaluator
 from review_backtest.deciding.bisect import TRIALS, bisect, plan_bisect
-from review_backtest.project.templating import plural
 from review_backtest.runs.evaluator import Evaluator
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import EXIT_INCOMPLETE
 
 

@@ -13,8 +13,8 @@ from review_backtest.cli.asking import agrees
 from review_backtest.cli.common import current_project, json_option, print_json, say, start_folder
 from review_backtest.cli.listing import case_json, print_cases
 from review_backtest.cli.paying import with_ledger
-from review_backtest.deciding.saturated_cases import VERSIONS
 from review_backtest.deciding.suite_health import (
+    VERSIONS,
     check_suite,
     propose_accounts,
     too_easy,

@@ -7,9 +7,9 @@ import click
 
 from review_backtest.cli.common import current_project, say, start_folder
 from review_backtest.model.rows import Per, columns
-from review_backtest.project.templating import plural
-from review_backtest.reports.tables import as_csv, as_json_lines
+from review_backtest.reports.export import as_csv, as_json_lines
 from review_backtest.runs.saved import find_run, latest_run
+from review_backtest.support.amounts import plural
 from review_backtest.support.files import shown, write_atomic
 
 

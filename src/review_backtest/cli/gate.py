@@ -18,11 +18,11 @@ from review_backtest.cli.reviewing import (
 from review_backtest.deciding.gate import gating as workflow
 from review_backtest.deciding.gate.rules import with_margin
 from review_backtest.deciding.gate.verdict import GateResult
-from review_backtest.project.templating import case_list, dollars, plural
 from review_backtest.reports.decisions import findings_of, reviews_used, spending
 from review_backtest.reports.publish import publish_gate
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.saved import find_run
+from review_backtest.support.amounts import case_list, dollars, plural
 from review_backtest.support.errors import EXIT_INCOMPLETE, EXIT_NO
 from review_backtest.support.files import read_text, shown, write_atomic
 from review_backtest.support.markdown import one_line

@@ -13,13 +13,13 @@ from review_backtest.improving.improver import WORDS, Improver, Wishes
 from review_backtest.improving.record import Group, Improvement
 from review_backtest.improving.search import CYCLES
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import percent, plural
 from review_backtest.reports.publish import publish_improvement
 from review_backtest.reports.wording import span
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.running.scheduler import MAX_TRIALS
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE
+from review_backtest.support.amounts import percent, plural
 from review_backtest.support.errors import EXIT_INCOMPLETE
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line

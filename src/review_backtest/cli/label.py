@@ -14,7 +14,6 @@ from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Run
 from review_backtest.model.verdicts import Forward, Match, Truth
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import plural
 from review_backtest.reports import wording
 from review_backtest.runs.labelling import (
     OpenQuestion,
@@ -31,6 +30,7 @@ from review_backtest.runs.labelling import (
 )
 from review_backtest.runs.saved import find_run
 from review_backtest.scoring.labels import remove_labels, save_label
+from review_backtest.support.amounts import plural
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line
 

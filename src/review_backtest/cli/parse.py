@@ -13,8 +13,8 @@ from review_backtest.cli.common import (
 from review_backtest.cli.paying import estimate_json, with_ledger
 from review_backtest.llm.ledger import Ledger
 from review_backtest.model.records import Finding
-from review_backtest.project.templating import plural
 from review_backtest.scoring.parsing import parse_file
+from review_backtest.support.amounts import plural
 from review_backtest.support.markdown import one_line
 
 _INTERNAL = ("prose", "judge_failed", "unfinished")

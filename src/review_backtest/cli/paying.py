@@ -12,7 +12,7 @@ import click
 
 from review_backtest.cli.common import CLEAR_LINE, say
 from review_backtest.llm.ledger import DEFAULT_JOBS, Account, Ledger, cannot_keep_limit
-from review_backtest.project.templating import dollars, plural
+from review_backtest.support.amounts import dollars, plural
 
 _SECONDS_BETWEEN_LINES = 10
 _OPTIONS = [

@@ -7,7 +7,7 @@ import click
 from review_backtest.cli.common import current_project, json_option, print_json, print_table, say
 from review_backtest.cli.compare import a_number, margin_option
 from review_backtest.deciding.plan import Reach, Size, SuitePlan, is_nearly_as_good, plan_suite
-from review_backtest.project.templating import dollars, percent, plural
+from review_backtest.support.amounts import dollars, percent, plural
 
 
 @click.command("plan")

@@ -10,11 +10,11 @@ import click
 from review_backtest.cli.common import current_project, print_json, say
 from review_backtest.cli.paying import with_ledger
 from review_backtest.llm.ledger import Ledger
-from review_backtest.project.templating import dollars, duration, plural
 from review_backtest.running.scheduler import RunOptions, trial_numbers
 from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE, JudgeOptions
+from review_backtest.support.amounts import dollars, duration, plural
 from review_backtest.support.markdown import one_line
 
 POSITIVE = click.IntRange(min=1)

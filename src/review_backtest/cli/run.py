@@ -16,13 +16,13 @@ from review_backtest.cli.summary import show_problems, show_ranking, show_run
 from review_backtest.deciding.ranking import choose, rank
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import dollars, duration, plural
 from review_backtest.reports.publish import publish_ranking
 from review_backtest.reviewers.snapshot import take_snapshot
+from review_backtest.runs.choosing_cases import choose_cases, try_one_first
 from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.saved import latest_run
-from review_backtest.runs.selecting import choose_cases, try_one_first
+from review_backtest.support.amounts import dollars, duration, plural
 from review_backtest.support.errors import EXIT_INCOMPLETE
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line

@@ -9,13 +9,13 @@ from review_backtest.deciding.ranking import Standing, choose
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import case_list, dollars, percent, plural
 from review_backtest.reports import wording
 from review_backtest.reports.evidence import no_clones
 from review_backtest.reports.headline import next_step
 from review_backtest.reports.results import charts
 from review_backtest.reports.sarif import sarif_names
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE
+from review_backtest.support.amounts import case_list, dollars, percent, plural
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line
 

@@ -8,11 +8,11 @@ from review_backtest.cases.suite import load_suite
 from review_backtest.deciding.compare import tally
 from review_backtest.git.commits import commits_between, patch_of_paths
 from review_backtest.git.repository import History
-from review_backtest.project.templating import plural
 from review_backtest.reviewers.at_commit import Versions
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.estimates import Plan
 from review_backtest.runs.evaluator import Evaluator
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import BacktestError, GitError, IncompleteError
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from review_backtest.model.records import CaseResult, Trial
-from review_backtest.project.templating import dollars, duration, percent
 from review_backtest.runs.metrics import additional_findings, count_findings, count_unchecked, p95
+from review_backtest.support.amounts import dollars, duration, percent
 
 Unit = Literal["share", "count", "dollars", "seconds"]
 # A review's part of a ratio of sums. For a plain mean the second number is 1.

@@ -12,8 +12,8 @@ from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.identity import pair_cases
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Interval, Run
-from review_backtest.project.templating import dollars, percent, plural
 from review_backtest.runs.metrics import recall_of, wilson
+from review_backtest.support.amounts import dollars, percent, plural
 
 MARGIN_POINTS = 10  # how much recall a cheaper reviewer may give up, and still do
 

@@ -1,20 +1,22 @@
-"""The suite as a whole: its cases with their faults, and the perspectives that they can expect."""
+"""`backtest cases`: which cases are faulty, weakly described or too easy, and new descriptions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from review_backtest.cases.checks import CheckedCase, check_cases, resolve_case
 from review_backtest.cases.mining.account import Account, Inquiry, if_answered
 from review_backtest.cases.mining.describing import is_copied_from
-from review_backtest.deciding.saturated_cases import always_caught
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import Model
-from review_backtest.model.identity import find_case
+from review_backtest.model.identity import CaseId, find_case, pair_cases
+from review_backtest.model.records import CaseResult
+from review_backtest.model.run import Run
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.runs.saved import past_runs
 
 UNCHECKED = "the description is only the fix's message, which may not say what went wrong"
+VERSIONS = 3
 
 
 def check_suite(project: Project) -> list[CheckedCase]:
@@ -55,3 +57,31 @@ def too_easy(project: Project, checked: Sequence[CheckedCase]) -> list[int]:
     cases = [x.case for x in checked]
     easy = {case.number for key in caught if (case := find_case(key, cases))}
     return [case.number for case in cases if case.status == "active" and case.number in easy]
+
+
+def always_caught(runs: Iterable[Run]) -> set[CaseId]:
+    """The cases that the newest run's reviewer caught in every trial of its last three versions.
+
+    The runs are newest first.
+    """
+    reviewer = None
+    versions: dict[str, dict[CaseId, bool]] = {}
+    latest: list[CaseResult] = []  # each case as the newest run with it has it
+    for run in runs:
+        reviewer = reviewer or run.reviewer.name
+        if run.reviewer.name != reviewer:
+            continue
+        if run.reviewer.version not in versions and len(versions) == VERSIONS:
+            break
+        caught = versions.setdefault(run.reviewer.version, {})
+        for newer, case in pair_cases(latest, run.cases):
+            if case and not newer:
+                latest.append(case)
+            if case and case.hit_rate is not None:
+                key = (newer or case).id
+                caught[key] = caught.get(key, True) and all(
+                    t.outcome == "detected" for t in case.trials
+                )
+    if len(versions) < VERSIONS:
+        return set()
+    return set.intersection(*({key for key in c if c[key]} for c in versions.values()))

@@ -1,10 +1,17 @@
-"""Finding commits: by time, by path, by ancestry or by what their messages say."""
+"""Finding commits by time, path, ancestry or message, and counting them by folder."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
+from review_backtest.git.code.roles import role
 from review_backtest.git.repository import MAX_DIFF_BYTES, Commit, History
 from review_backtest.support.errors import MissingObjectError
+from review_backtest.support.files import write_atomic
+
+YEAR = 365 * 86_400
 
 
 def all_commits(history: History) -> list[Commit]:
@@ -84,3 +91,24 @@ def patch_of_paths(history: History, sha: str, paths: Collection[str]) -> str:
     """What a commit did to these paths."""
     sides = [*history.commit(sha).parents[:1], sha]
     return history.git("diff-tree", "-p", "-M", *sides, "--", *sorted(paths))
+
+
+def folder_of(path: str) -> str:
+    """The folder that holds a file: `.` at the top."""
+    return path.rpartition("/")[0] or "."
+
+
+def commits_by_folder(history: History) -> dict[str, int]:
+    """Commits that changed source directly in each folder, in the year before the tip."""
+    cache = history.cache / "activity.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return dict(json.loads(cache.read_bytes())[history.tip])
+    since = max(0, history.commit(history.tip).time - YEAR)
+    options = ["--no-merges", "--no-renames", "--name-only", "-z", "--format=%x01"]
+    listing = history.git("log", *options, f"--max-age={since}", history.tip, "--")
+    counts: Counter[str] = Counter()
+    for commit in listing.split("\x01\0"):
+        paths = filter(None, commit.removeprefix("\n").split("\0"))
+        counts.update({folder_of(path) for path in paths if role(path) == "source"})
+    write_atomic(cache, json.dumps({history.tip: counts}))
+    return dict(counts)

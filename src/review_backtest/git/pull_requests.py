@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 
 from review_backtest.git.commits import commits_citing
-from review_backtest.git.landing import landings
 from review_backtest.git.repository import MOST_OPEN, Commit, History
 from review_backtest.model.identity import Change
 from review_backtest.support.errors import GitError
@@ -191,3 +190,22 @@ def _joins_branches(history: History, merge: Commit) -> bool:
     """Whether it carries other pull requests over, as from a release branch."""
     inside = history.log("-200", merge.parents[1], f"^{merge.parents[0]}", "--")
     return len({stated_number(commit) for commit in inside} - {None, stated_number(merge)}) > 1
+
+
+def landings(history: History) -> dict[str, str]:
+    """The nearest merge that took in each commit from a side branch. The main line has none."""
+    lines = history.git("rev-list", "--parents", history.tip, "--").splitlines()
+    parents = {sha: rest for sha, *rest in map(str.split, lines)}
+    landed: dict[str, str] = {}
+    seen: set[str] = set()
+    branches = [(history.tip, "")]
+    while branches:
+        sha, merge = branches.pop()
+        while sha and sha not in seen:
+            seen.add(sha)
+            if merge:
+                landed[sha] = merge
+            # The oldest merge ends on top of the stack, so a commit goes to the first to take it.
+            branches += [(side, sha) for side in parents[sha][1:]]
+            sha = parents[sha][0] if parents[sha] else ""
+    return landed

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from review_backtest.llm.transcripts import read_transcript
 from review_backtest.model.learning import Learning, Ledger, sure_misses
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.running.store import TRANSCRIPT, review_text
-from review_backtest.running.transcripts import read_transcript
 from review_backtest.support.markdown import one_line
 
 _MISSES, _CATCHES, _NOISE, _STEPS = 12, 8, 20, 25

@@ -15,8 +15,8 @@ from review_backtest.improving.acceptance import Paired, shift_of, verdict_on
 from review_backtest.improving.record import Group, Improvement
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Run
-from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.metrics import recall_of
+from review_backtest.support.amounts import case_list, plural
 from review_backtest.support.errors import IncompleteError
 
 

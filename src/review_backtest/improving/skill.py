@@ -7,9 +7,9 @@ from pathlib import Path
 from review_backtest.improving.edits import Edit, count_words, edited
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.agent import Agent
-from review_backtest.reviewers.origins import entry_file, origins
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.perspectives import skill_files
-from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.reviewers.snapshot import Snapshot, origins
 from review_backtest.reviewers.workflows.agent import WorkflowAgent
 from review_backtest.staging.checkout import ReviewerFile
 from review_backtest.support.errors import BacktestError

@@ -13,8 +13,8 @@ from typing import Literal, TypeVar
 
 from filelock import BaseFileLock, Timeout
 
-from review_backtest.project.templating import dollars
 from review_backtest.support import processes
+from review_backtest.support.amounts import dollars
 from review_backtest.support.errors import (
     BacktestError,
     CredentialsError,

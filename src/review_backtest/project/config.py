@@ -47,11 +47,6 @@ class ModelConfig(Prices):
     timeout: PositiveFloat = 300
     max_tokens: PositiveInt = 8192
 
-    @property
-    def lacks_prices(self) -> bool:
-        is_metered = self.kind not in ("claude", "command")
-        return is_metered and None in (self.input_price, self.output_price)
-
     @model_validator(mode="after")
     def _has_command(self) -> "ModelConfig":
         if self.kind == "command" and not self.run:

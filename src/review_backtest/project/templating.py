@@ -8,35 +8,10 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from review_backtest.support import markdown
+from review_backtest.support.amounts import dollars, percent, plural
 from review_backtest.support.errors import FileError
 
 BUILT_IN = Path(__file__).parents[1] / "templates"
-
-
-def percent(share: float | None) -> str:
-    """A whole percentage that shows 0% and 100% only when they are exact."""
-    if share is None:
-        return "n/a"
-    whole = int(share * 100 + 0.5)
-    return f"{min(max(whole, 1), 99) if 1e-9 < share < 1 - 1e-9 else whole}%"
-
-
-def dollars(cost: float | None) -> str:
-    if cost is None:
-        return "unknown"
-    return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:,.2f}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "unknown"
-    if seconds < 90:
-        return f"{seconds:.{int(seconds < 10)}f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @cache
@@ -81,8 +56,3 @@ def render(name: str, overrides: Path | None = None, /, **values: object) -> str
             raise
         path, line = (theirs[-1].filename, theirs[-1].lineno) if theirs else (overrides / name, 0)
         raise FileError(path, line, f"{error}. Correct the template, or remove it.") from None
-
-
-def case_list(numbers: list[int], most: int = 20) -> str:
-    more = f" and {len(numbers) - most} more" if len(numbers) > most else ""
-    return f"Case{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers[:most]))}{more}"

@@ -15,7 +15,7 @@ from review_backtest.reading.entry import title_of, without_markup
 from review_backtest.reading.headings import slug
 from review_backtest.reading.places import Places, span
 from review_backtest.reading.prose import read_comment
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.support.quotes import find_quote
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from review_backtest.reading.formats.forges import Comment, comments_in, has_mor
 from review_backtest.reading.formats.values import dig, json_documents
 from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_comment
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.reading.strict import is_all_clear
 from review_backtest.support.markdown import one_line
 

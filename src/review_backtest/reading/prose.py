@@ -14,7 +14,7 @@ from review_backtest.reading.entry import FindingBlock, is_apart
 from review_backtest.reading.grouping import Grouping, is_quoted_line
 from review_backtest.reading.headings import Topic
 from review_backtest.reading.places import Places
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.reading.structure import Block, structure
 
 _COMPARED = 100  # with each other finding, so that time stays linear

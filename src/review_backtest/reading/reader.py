@@ -17,12 +17,12 @@ from review_backtest.reading.formats import envelope, linters, plain, sarif
 from review_backtest.reading.formats.values import JSON_START, json_and_rest
 from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_prose
-from review_backtest.reading.reading import Reading
 from review_backtest.reading.repeats import mark_repeats
+from review_backtest.reading.result import Reading
 from review_backtest.reading.spans import locate
 from review_backtest.reading.structure import structure
 from review_backtest.support.markdown import one_line
-from review_backtest.support.traces import has_stack_trace
+from review_backtest.support.stack_traces import has_stack_trace
 
 if TYPE_CHECKING:
     from review_backtest.llm.model import Model

@@ -1,1 +1,1 @@
-"""Records to Markdown, HTML and JUnit."""
+"""Records to Markdown, HTML, JUnit, SARIF and CSV."""

@@ -9,7 +9,8 @@ from review_backtest.deciding.gate.checks import CaseBehindCheck
 from review_backtest.deciding.gate.explaining import margin_sentence
 from review_backtest.deciding.gate.verdict import GateResult, GateSide
 from review_backtest.model.records import Outcome
-from review_backtest.project.templating import dollars, percent, plural, render
+from review_backtest.project.templating import render
+from review_backtest.support.amounts import dollars, percent, plural
 
 _CASES_IN_TEXT = 3
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

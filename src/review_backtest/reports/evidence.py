@@ -16,10 +16,10 @@ from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.project.folders import Project
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
+from review_backtest.reports.case_rows import Row
 from review_backtest.reports.diffs import Marks, Note, ShownDiff, show_diff
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import Links
-from review_backtest.reports.rows import Row
 from review_backtest.support.errors import BacktestError, GitError
 
 # Past this much HTML, a case is compressed or left on the server until it is opened.

@@ -2,8 +2,8 @@
 
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.run import Run
-from review_backtest.project.templating import dollars, duration, percent, plural
 from review_backtest.reports.wording import span
+from review_backtest.support.amounts import dollars, duration, percent, plural
 
 _WIDE = 0.3  # an interval this wide cannot tell a good reviewer from a poor one
 

@@ -17,6 +17,13 @@ from review_backtest.improving.record import Improvement
 from review_backtest.model.run import Run
 from review_backtest.project.templating import render
 from review_backtest.reports import wording
+from review_backtest.reports.case_rows import (
+    Row,
+    case_row,
+    change_rows,
+    on_the_change_of,
+    tag_counts,
+)
 from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict
 from review_backtest.reports.diffs import show_diff
 from review_backtest.reports.edits import ReviewerEdit
@@ -25,7 +32,6 @@ from review_backtest.reports.headline import headline
 from review_backtest.reports.highlight import prose
 from review_backtest.reports.links import IN_A_SUBFOLDER, SERVED, Links
 from review_backtest.reports.results import charts
-from review_backtest.reports.rows import Row, case_row, change_rows, on_the_change_of, tag_counts
 from review_backtest.reports.trend import trend
 
 _SIDES = ("baseline", "candidate")

@@ -8,7 +8,6 @@ from review_backtest.deciding.ranking import Standing, TwoReviews
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Audit, Coverage, Interval, Recall, Run, Summary
-from review_backtest.project.templating import case_list, dollars, duration, percent, plural
 from review_backtest.runs.metrics import (
     VALIDATION_BANDS,
     additional_findings,
@@ -16,6 +15,7 @@ from review_backtest.runs.metrics import (
     reviews_of,
     wilson,
 )
+from review_backtest.support.amounts import case_list, dollars, duration, percent, plural
 
 _RANKED = {
     "defects_found": "Defects found",

@@ -12,9 +12,9 @@ from review_backtest.git.clone import UNSHALLOW, Clone, changed_since
 from review_backtest.git.export import export_tree
 from review_backtest.llm.claude_settings import LOCAL_SETTINGS, PROJECT_SETTINGS
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.naming import PAST_DISK, real_place
-from review_backtest.reviewers.origins import entry_file, named_paths, origins
-from review_backtest.reviewers.snapshot import Snapshot, take_snapshot
+from review_backtest.reviewers.entry_file import entry_file
+from review_backtest.reviewers.paths import PAST_DISK, real_place
+from review_backtest.reviewers.snapshot import Snapshot, named_paths, origins, take_snapshot
 from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.support.errors import BacktestError, GitError
 

@@ -28,7 +28,7 @@ from review_backtest.reviewers.agent import (
 from review_backtest.reviewers.claude_events import read_session, watch
 from review_backtest.reviewers.claude_launch import Launch
 from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering
-from review_backtest.reviewers.naming import located, real_place, staged_name
+from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.workflows.agent import WorkflowAgent, WorkflowOptions, in_home
 from review_backtest.reviewers.workflows.inputs import Task

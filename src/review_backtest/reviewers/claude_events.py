@@ -11,8 +11,8 @@ from review_backtest.llm.events import (
     provider_error,
 )
 from review_backtest.reviewers.agent import AgentOptions, slash_command
+from review_backtest.reviewers.claude_subagents import unfinished_subagents
 from review_backtest.reviewers.protocol import Review
-from review_backtest.reviewers.subagents import unfinished_subagents
 from review_backtest.support.errors import CredentialsError, ReviewError
 from review_backtest.support.markdown import one_line
 from review_backtest.support.processes import Finished

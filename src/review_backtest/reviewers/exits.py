@@ -4,7 +4,7 @@ import json
 import re
 
 from review_backtest.support.processes import Finished
-from review_backtest.support.traces import has_stack_trace
+from review_backtest.support.stack_traces import has_stack_trace
 
 # From here on, a status is that of `timeout`, of a shell that found no program, or of a signal.
 _NO_PROGRAMS_OWN = range(124, 160)

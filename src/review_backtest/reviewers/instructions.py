@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.naming import real_place, staged_name
+from review_backtest.reviewers.paths import real_place, staged_name
 from review_backtest.support.commandline import is_file
 from review_backtest.support.files import shown
 

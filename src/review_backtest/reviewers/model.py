@@ -17,7 +17,7 @@ from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Severity
 from review_backtest.project.config import AnyCase, ModelConfig, Prices
 from review_backtest.reviewers.claude_project import model_keys
-from review_backtest.reviewers.naming import located, staged_name
+from review_backtest.reviewers.paths import located, staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes
 from review_backtest.staging.checkout import write_files

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.origins import entry_file
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.support.outline import Node, outline
 

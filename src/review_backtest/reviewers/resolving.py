@@ -11,7 +11,7 @@ from typing import Any
 
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.agent import Agent
-from review_backtest.reviewers.naming import located, real_place, staged_name
+from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Reviewer
 from review_backtest.reviewers.registry import installed_kinds, kind_named
 from review_backtest.staging.checkout import Layout, ReviewerFile

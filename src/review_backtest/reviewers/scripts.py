@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from review_backtest.reviewers.naming import staged_name
+from review_backtest.reviewers.paths import staged_name
 from review_backtest.staging.checkout import write_files
 from review_backtest.staging.stage import Stage
 from review_backtest.support.commandline import is_file, packages, scripts

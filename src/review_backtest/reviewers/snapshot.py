@@ -6,12 +6,14 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from review_backtest.project.folders import Project
 from review_backtest.reviewers import registry
+from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Reviewer
 from review_backtest.reviewers.resolving import find_reviewer, gather_files
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
@@ -159,3 +161,20 @@ def _with_todays_secrets(project: Project, name: str, config: dict[str, Any]) ->
     today = project.config.reviewers.get(name, {}).get("env") or {}
     secrets = {key: value for key, value in today.items() if is_secret(key, str(value))}
     return config | {"env": secrets | config.get("env", {})} if secrets else config
+
+
+def named_paths(root: Path, snapshot: Snapshot) -> dict[str, Path]:
+    """The files and folders that the reviewer names, by their names in a stage."""
+    reviewer = snapshot.reviewer
+    typed = [*reviewer.backstage_files(root), *reviewer.options.files, *reviewer.files(root)]
+    return {staged_name(name): located(root, name) for name in typed}
+
+
+def origins(root: Path, snapshot: Snapshot) -> dict[str, Path]:
+    """The real path of each of its files."""
+    return {
+        name: real_place(root, path / PurePosixPath(name).relative_to(staged))
+        for staged, path in named_paths(root, snapshot).items()
+        for name in snapshot.files
+        if PurePosixPath(name).is_relative_to(staged)
+    }

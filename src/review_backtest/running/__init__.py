@@ -1,1 +1,1 @@
-"""Scheduling trials, the review store, budgets, and snapshots of a reviewer."""
+"""Getting reviews: the scheduler, its workers, and the store."""

@@ -19,7 +19,6 @@ from review_backtest.git.size import changed_lines
 from review_backtest.llm.ledger import Ledger, Payee, RefusedError
 from review_backtest.model.identity import Change
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import plural
 from review_backtest.reading.reader import EARLIER_MESSAGES
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running import cluster
@@ -31,6 +30,7 @@ from review_backtest.running.store import TRANSCRIPT, About, Store, Stored
 from review_backtest.running.worker import Attempt, ReviewJob, ReviewWorker
 from review_backtest.staging.area import staging_area
 from review_backtest.staging.seal import describe_change, seal
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import (
     BacktestError,
     CredentialsError,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from review_backtest.model.records import CaseResult, with_siblings
 from review_backtest.model.run import Run
-from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.earnings import earnings
 from review_backtest.runs.hot_spots import hot_spots
 from review_backtest.runs.metrics import summarise
@@ -12,6 +11,7 @@ from review_backtest.runs.recommendations import recommend
 from review_backtest.runs.why_missed import root_cause
 from review_backtest.scoring.detected_or_partial import settle
 from review_backtest.scoring.labels import Labels, apply_labels
+from review_backtest.support.amounts import case_list, plural
 from review_backtest.support.markdown import one_line
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from review_backtest.git.activity import commits_by_folder, folder_of
+from review_backtest.git.commits import commits_by_folder, folder_of
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import HotSpot, Recall

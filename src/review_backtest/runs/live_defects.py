@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from review_backtest.git.relocation import place_in
+from review_backtest.git.lines import place_in
 from review_backtest.git.repositories import Repositories
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import CaseResult, Finding
 from review_backtest.model.run import LiveDefect, Run, Sighting
-from review_backtest.project.templating import plural
 from review_backtest.reading.repeats import is_same_concern
 from review_backtest.runs.metrics import count_unchecked, reviews_of
-from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL
-from review_backtest.scoring.truth.verifying import open_verifier
+from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, open_verifier
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import GitError
 from review_backtest.support.markdown import one_line
 

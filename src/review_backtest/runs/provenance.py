@@ -10,11 +10,11 @@ from pathlib import Path
 from review_backtest.cases.presenting import as_presented, names_a_fix
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
+from review_backtest.llm.transcripts import Transcript, read_transcript
 from review_backtest.model.identity import same_commit
 from review_backtest.model.records import CaseResult, Conduct, Trial
 from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import plural
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.cutting_answers import (
@@ -26,7 +26,7 @@ from review_backtest.running.contamination.cutting_answers import (
 from review_backtest.running.contamination.exposure import Exposure
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.running.store import TRANSCRIPT, About, Stored, review_text
-from review_backtest.running.transcripts import Transcript, read_transcript
+from review_backtest.support.amounts import plural
 from review_backtest.support.words import terms
 
 _POSTED = "comments.json"

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Run
-from review_backtest.project.templating import percent, plural
 from review_backtest.runs import why_missed as causes
 from review_backtest.runs.hot_spots import by_pattern, folders_of, stands_out
 from review_backtest.runs.metrics import (
@@ -15,6 +14,7 @@ from review_backtest.runs.metrics import (
     recall_of,
     reviews_of,
 )
+from review_backtest.support.amounts import percent, plural
 from review_backtest.support.markdown import one_line
 
 LIMIT = 6

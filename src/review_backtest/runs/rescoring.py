@@ -15,7 +15,6 @@ from review_backtest.model.run import JudgeUse, Run, SincePrevious, Skipped
 from review_backtest.model.verdicts import without
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import case_list
 from review_backtest.reviewers.snapshot import saved_settings
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.store import Store
@@ -28,6 +27,7 @@ from review_backtest.scoring.judge_choice import judge_of_past, open_judge
 from review_backtest.scoring.labels import Labels
 from review_backtest.scoring.scorer import SCORER_VERSION, Scorer, Validators, new_validators
 from review_backtest.scoring.trials import TrialReader
+from review_backtest.support.amounts import case_list
 from review_backtest.support.errors import BacktestError
 
 log = logging.getLogger(__name__)

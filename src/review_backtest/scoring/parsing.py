@@ -8,7 +8,7 @@ from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
 from review_backtest.project.folders import Project
 from review_backtest.reading.reader import read_review
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.scoring.judge_choice import default_judge, open_judge
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.files import read_text

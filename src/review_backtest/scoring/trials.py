@@ -6,7 +6,7 @@ from pathlib import Path
 
 from review_backtest.git.code.excerpt import MAX_CHARACTERS, Excerpt, excerpt
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import faulty_files, fixed_lines, rewritten_lines
+from review_backtest.git.fixed_places import faulty_files, fixed_lines, rewritten_lines
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.git.size import changed_lines
@@ -15,8 +15,8 @@ from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult, Finding, ScoredFinding, Trial
 from review_backtest.project.folders import Project
 from review_backtest.reading.reader import answer_in, read_reviews
-from review_backtest.reading.reading import Reading
-from review_backtest.reviewers.subagents import Subagent, subagents_in
+from review_backtest.reading.result import Reading
+from review_backtest.reviewers.claude_subagents import Subagent, subagents_in
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Failure
 from review_backtest.running.store import TRANSCRIPT, Stored, ask_for_another, review_text

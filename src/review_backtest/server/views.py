@@ -15,6 +15,7 @@ from review_backtest.deciding.gate.gating import gate_runs, weigh_again
 from review_backtest.deciding.ranking import on_shared_cases, rank
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
+from review_backtest.reports.case_rows import case_row
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import case_evidence, clones_of, finding_evidence
 from review_backtest.reports.links import SERVED
@@ -26,7 +27,6 @@ from review_backtest.reports.pages import (
     ranking_page,
     run_page,
 )
-from review_backtest.reports.rows import case_row
 from review_backtest.reports.trend import trend, versions
 from review_backtest.runs.comparability import standing_run
 from review_backtest.runs.labelling import (

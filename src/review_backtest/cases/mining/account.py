@@ -16,7 +16,7 @@ from review_backtest.git.blame import changes_to
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.excerpt import Places, excerpt
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import source_files
+from review_backtest.git.fixed_places import source_files
 from review_backtest.git.lines import is_distinctive, squeezed
 from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import History

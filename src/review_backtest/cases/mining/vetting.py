@@ -9,7 +9,7 @@ from review_backtest.git.code.carried import new_code_share, only_layout
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.edits import is_cosmetic
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import source_files
+from review_backtest.git.fixed_places import source_files
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 

@@ -16,8 +16,8 @@ from review_backtest.deciding.significance import hits_fell, rank_test
 from review_backtest.model.identity import CaseId
 from review_backtest.model.records import Trial
 from review_backtest.model.run import Run
-from review_backtest.project.templating import dollars, plural
 from review_backtest.runs.metrics import count_findings
+from review_backtest.support.amounts import dollars, plural
 
 # Five two-sided tests and the one of recall: under 5% together.
 _SHIFT_ALPHA = 0.004

@@ -23,8 +23,8 @@ from review_backtest.deciding.measures import (
 from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, rank_test
 from review_backtest.model.records import CaseResult, Outcome
 from review_backtest.project.config import MetricClass
-from review_backtest.project.templating import case_list, plural
 from review_backtest.runs.metrics import count_unchecked, reviews_of
+from review_backtest.support.amounts import case_list, plural
 
 Status = Literal["PASS", "WARN", "BLOCK", "LOG"]
 

@@ -8,7 +8,7 @@ from review_backtest.deciding.gate.rules import Rule
 from review_backtest.deciding.margin import Margin
 from review_backtest.deciding.measures import MEASURES, show
 from review_backtest.model.records import CaseResult
-from review_backtest.project.templating import plural
+from review_backtest.support.amounts import plural
 from review_backtest.support.markdown import one_line
 
 MOST_CASES = 5

@@ -21,7 +21,6 @@ from review_backtest.git.clone import commit_before
 from review_backtest.git.repository import History
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
-from review_backtest.project.templating import case_list, plural
 from review_backtest.reviewers.at_commit import Versions, told_apart_by_route
 from review_backtest.reviewers.snapshot import Snapshot, load_snapshot, take_snapshot
 from review_backtest.runs.derive import derive
@@ -30,6 +29,7 @@ from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.metrics import reviews_of
 from review_backtest.runs.saved import RunNotFoundError, read_run
 from review_backtest.scoring.labels import Labels
+from review_backtest.support.amounts import case_list, plural
 from review_backtest.support.errors import BacktestError, FileError, GitError
 
 log = logging.getLogger(__name__)

@@ -32,7 +32,7 @@ from review_backtest.deciding.gate.unjudged import (
 from review_backtest.deciding.margin import Margin
 from review_backtest.deciding.measures import MEASURES
 from review_backtest.model.run import Run
-from review_backtest.project.templating import case_list, plural
+from review_backtest.support.amounts import case_list, plural
 
 GateStatus = Literal["STABLE", "UNSTABLE", "BASELINE_UNAVAILABLE", "INCOMPLETE"]
 

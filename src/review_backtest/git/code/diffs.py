@@ -45,7 +45,6 @@ class FileDiff:
     old_path: str | None  # None for a new file
     new_path: str | None  # None for a deleted one
     hunks: list[Hunk] = field(default_factory=list)
-    binary: bool = False
     unread: bool = False  # its diff is too large, so `hunks` is empty
 
     @property
@@ -105,8 +104,6 @@ def _read_header(file: FileDiff, line: str) -> None:
         file.old_path = unquote(line.split(" ", 2)[2])
     elif line.startswith(("rename to ", "copy to ")):
         file.new_path = unquote(line.split(" ", 2)[2])
-    elif line.startswith("Binary files "):
-        file.binary = True
 
 
 def unquote(path: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.code.edits import edit_of
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import source_files
+from review_backtest.git.fixed_places import source_files
 from review_backtest.git.repository import History
 from review_backtest.support.errors import GitError
 from review_backtest.support.words import terms

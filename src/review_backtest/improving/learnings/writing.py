@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from review_backtest.git.fixed import faulty_files
+from review_backtest.git.fixed_places import faulty_files
 from review_backtest.git.repositories import Histories
 from review_backtest.git.repository import History
 from review_backtest.improving.learnings.diagnosis import Fix

@@ -10,7 +10,7 @@ from review_backtest.reading.entry import title_of
 from review_backtest.reading.formats import values
 from review_backtest.reading.headings import slug
 from review_backtest.reading.places import Places, span
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.reading.severities import severity_in
 
 _ANNOTATION = re.compile(r"^::(error|warning|notice) (.*?)::(.*)", re.MULTILINE)

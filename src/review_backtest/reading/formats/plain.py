@@ -10,7 +10,7 @@ from review_backtest.reading.entry import title_of
 from review_backtest.reading.formats.values import dig, objects, text
 from review_backtest.reading.headings import is_placeholder, is_withdrawn, slug
 from review_backtest.reading.places import Lines, Places, lines_in, span
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 
 # Keys are compared in lower case, without `_` and `-`. The earlier name wins.
 _LISTS = re.compile(

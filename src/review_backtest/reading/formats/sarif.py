@@ -9,7 +9,7 @@ from review_backtest.reading.entry import title_of
 from review_backtest.reading.formats.values import dig, objects, text
 from review_backtest.reading.headings import slug
 from review_backtest.reading.places import Places, span
-from review_backtest.reading.reading import Reading
+from review_backtest.reading.result import Reading
 from review_backtest.reading.severities import severity_in
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z][\w+.-]*:")

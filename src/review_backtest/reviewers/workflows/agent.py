@@ -17,7 +17,7 @@ from review_backtest.reviewers.agent import (
     slash_command,
 )
 from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, reviewed_root
-from review_backtest.reviewers.naming import located, real_place, staged_name
+from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.workflows.checks import check_plan
 from review_backtest.reviewers.workflows.expressions import as_text

@@ -11,8 +11,8 @@ from functools import lru_cache
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change, same_commit
+from review_backtest.reviewers.entry_file import entry_file
 from review_backtest.reviewers.instructions import PROSE
-from review_backtest.reviewers.origins import entry_file
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.knowledge import Span, mentions, without
 from review_backtest.support.errors import GitError

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from review_backtest.git.change_names import commits_of, names_of
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.later import HORIZON, LaterHistory
 from review_backtest.git.line_history import Step, line_history
 from review_backtest.git.lines import distance, find_added, is_distinctive, old_lines, squeezed
 from review_backtest.git.messages import prose, reverted_by
-from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.scoring.forward.concern import Concern

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from review_backtest.git.change_names import commits_of, message_for_a_judge, names_of
 from review_backtest.git.code.excerpt import Excerpt, numbered_lines
-from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material

@@ -8,8 +8,8 @@ from itertools import islice
 
 from pydantic import BaseModel, ValidationError
 
+from review_backtest.git.change_names import commits_of, names_of
 from review_backtest.git.messages import prose, reverted_by
-from review_backtest.git.naming import commits_of, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 from review_backtest.model.records import Finding, SuiteCase

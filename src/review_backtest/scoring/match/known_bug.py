@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from review_backtest.git.change_names import commits_of, message_for_a_judge, names_of
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.functions import Function, function_at
 from review_backtest.git.code.roles import role
-from review_backtest.git.fixed import fixed_lines
+from review_backtest.git.fixed_places import fixed_lines
 from review_backtest.git.lines import distance, squeezed
 from review_backtest.git.messages import prose
-from review_backtest.git.naming import commits_of, message_for_a_judge, names_of
 from review_backtest.git.repository import History
 from review_backtest.model.records import Finding, SuiteCase
 from review_backtest.scoring.match.defects import defects_in

@@ -1,28 +1,32 @@
 """The judge checks claims against the code of one commit, and sees nothing that came after it."""
 
+import os
 import re
+import tempfile
 from bisect import bisect
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, create_model
 
+from review_backtest.git.export import export_tree
 from review_backtest.git.repository import History
+from review_backtest.llm.backends import can_read_a_tree
+from review_backtest.llm.model import Model
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Finding
 from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.truth.evidence import code_for
+from review_backtest.staging.area import staging_area
+from review_backtest.staging.checkout import remove
 from review_backtest.support.files import digest
 from review_backtest.support.markdown import one_line, shorten
 from review_backtest.support.quotes import find_quote
-
-if TYPE_CHECKING:
-    from review_backtest.llm.model import Model
 
 CLAIMS_PER_CALL = 30
 _CODE_CHARACTERS = 40_000  # in one call
@@ -79,7 +83,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Verifier:
-    model: "Model"
+    model: Model
     history: History
     make_tree: TreeMaker | None = None
 
@@ -148,3 +152,27 @@ def _line_of(quote: str, source: str, near: int) -> int | None:
         return None
     breaks = [each.start() for each in re.finditer("\n", source)]
     return min((bisect(breaks, at) + 1 for at in found[0]), key=lambda line: abs(line - near))
+
+
+def open_verifier(history: History, judge: Model) -> Verifier:
+    """An agent gets the whole tree to read, and any other back end gets excerpts."""
+    return Verifier(
+        judge, history, partial(_sealed_tree, history) if can_read_a_tree(judge.config) else None
+    )
+
+
+@contextmanager
+def _sealed_tree(history: History, commit: str) -> Iterator[Path]:
+    """A commit's files, with no history and no link that could lead out.
+
+    They lie among the stages, where the sandbox hides them: a later tree holds answers.
+    """
+    with staging_area() as area:
+        tree = Path(tempfile.mkdtemp(dir=area))
+        export_tree(history.clone, commit, tree)
+        remove(tree / ".git")
+        for folder, folders, files in os.walk(tree):
+            for path in (Path(folder, name) for name in (*folders, *files)):
+                if path.is_symlink():
+                    path.unlink()
+        yield tree

@@ -8,8 +8,7 @@ from review_backtest.model.records import SuiteCase
 from review_backtest.model.verdicts import QuestionName
 from review_backtest.scoring.question import ReadReview
 from review_backtest.scoring.truth.evidence import replaced_code
-from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL
-from review_backtest.scoring.truth.verifying import open_verifier
+from review_backtest.scoring.truth.judge import CLAIMS_PER_CALL, open_verifier
 
 
 class TruthQuestion:

@@ -1,31 +1,14 @@
-"""Where a snapshot's files came from, and which of them leads the others."""
+"""Which of a reviewer's files holds its main instructions."""
 
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from review_backtest.reviewers.agent import Agent
-from review_backtest.reviewers.naming import located, real_place, staged_name
+from review_backtest.reviewers.paths import staged_name
 from review_backtest.reviewers.snapshot import Snapshot
 
 _PROSE = (".md", ".markdown", ".mdc", ".txt", ".rst", ".prompt", ".j2", "")
 _NO_INSTRUCTIONS = re.compile(r"(?i)\.|readme|licen[cs]e|requirements")
-
-
-def named_paths(root: Path, snapshot: Snapshot) -> dict[str, Path]:
-    """The files and folders that the reviewer names, by their names in a stage."""
-    reviewer = snapshot.reviewer
-    typed = [*reviewer.backstage_files(root), *reviewer.options.files, *reviewer.files(root)]
-    return {staged_name(name): located(root, name) for name in typed}
-
-
-def origins(root: Path, snapshot: Snapshot) -> dict[str, Path]:
-    """The real path of each of its files."""
-    return {
-        name: real_place(root, path / PurePosixPath(name).relative_to(staged))
-        for staged, path in named_paths(root, snapshot).items()
-        for name in snapshot.files
-        if PurePosixPath(name).is_relative_to(staged)
-    }
 
 
 def entry_file(snapshot: Snapshot) -> str | None:

@@ -1,4 +1,4 @@
-"""Rows as CSV or JSON Lines."""
+"""`backtest export`: rows as CSV or JSON Lines."""
 
 import csv
 import io

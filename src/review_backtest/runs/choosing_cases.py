@@ -1,4 +1,4 @@
-"""`backtest run`: evaluate a reviewer, then write the record, the reports and the learnings."""
+"""Which cases `backtest run` reviews: those that its options leave, and perhaps one alone first."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

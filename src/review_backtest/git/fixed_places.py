@@ -6,8 +6,14 @@ from itertools import islice
 
 from review_backtest.git.code.diffs import FileDiff, Hunk
 from review_backtest.git.code.roles import role
-from review_backtest.git.lines import follow, hunks_between, is_distinctive, old_lines, squeezed
-from review_backtest.git.relocation import place_in
+from review_backtest.git.lines import (
+    follow,
+    hunks_between,
+    is_distinctive,
+    old_lines,
+    place_in,
+    squeezed,
+)
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
 from review_backtest.model.records import CaseResult

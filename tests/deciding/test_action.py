@@ -154,6 +154,9 @@ def test_the_gitlab_script_gates_a_merge_request(tmp_path):
     job = yaml.safe_load(shown[1])["reviewer-gate"]
     shop = SkilledSite(tmp_path / "shop", cases=2, in_git=False)
     shop.teach("ledger", "invoice")
+    config = yaml.safe_load(shop.project.config_file.read_text())
+    config["reviewers"]["team"] |= {"input_price": 0, "output_price": 0}  # for its --max-cost
+    shop.configure(**config)
     origin = shop.repo
     shutil.copytree(
         shop.root, origin.root, ignore=shutil.ignore_patterns("workspace"), dirs_exist_ok=True

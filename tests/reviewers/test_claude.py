@@ -24,6 +24,9 @@ from review_backtest.running import scheduler
 pytestmark = pytest.mark.programs
 
 SKILL = ".claude/skills/review-shop/SKILL.md"
+IN_DOUBT = (
+    "the reading is in doubt: it has prose in no strict shape, which only a judge can read for sure"
+)
 REPORTED = {"file": "pages.py", "line": 2, "summary": FINDING, "failure_scenario": "11 rows"}
 
 
@@ -150,17 +153,18 @@ def test_only_the_staged_instructions_load_and_subagents_get_them(site, api, mon
 
 
 @pytest.mark.parametrize(
-    "turns",
+    ("turns", "warnings"),
     [
-        [f"```json\n{json.dumps([REPORTED | {'severity': 'important'}])}\n```"],
-        [{"tool": "ReportFindings", "input": {"findings": [REPORTED]}}, "Reported."],
+        # Claude Code prints this one as prose.
+        ([f"```json\n{json.dumps([REPORTED | {'severity': 'important'}])}\n```"], [IN_DOUBT]),
+        ([{"tool": "ReportFindings", "input": {"findings": [REPORTED]}}, "Reported."], []),
     ],
 )
-def test_the_built_in_review_is_scored(site, api, turns):
+def test_the_built_in_review_is_scored(site, api, turns, warnings):
     add_bug(site)
     api.script(bash("git diff main...HEAD"), *turns)
     trial = only_trial(site.json("run", "--no-judge", "--reviewer", "claude"))
-    assert (trial["outcome"], trial["warnings"]) == ("detected", [])
+    assert (trial["outcome"], trial["warnings"]) == ("detected", warnings)
     assert [(f["path"], f["line"]) for f in trial["findings"]] == [("pages.py", 2)]
     assert "main...HEAD" in json.dumps(api.requests[0]["messages"])
 

@@ -172,7 +172,7 @@ def test_a_refused_key_stops_the_run(site):
     plant(site)
     result = '{"type": "result", "is_error": true, "api_error_status": 401, "result": "Bad key"}'
     calls = script_reviewer(site, f"print({result!r})")
-    assert "Bad key" in site.json("run", code=3)["stopped"]
+    assert "Bad key" in site.json("run", "--jobs", 1, code=3)["stopped"]
     assert calls() == 1
 
 

@@ -72,13 +72,8 @@ def test_the_same_mistake_mended_in_unrelated_code(shop):
     assert shop.verdict(LEAK, 17).forward == "unvalidated"
 
 
-def test_a_repair_that_names_only_the_function_validates(shop):
-    fix = shop.edit("Fix load_settings", close_handle)
-    assert shop.verdict(LEAK, 17).forward_commit == fix
-
-
-@pytest.mark.parametrize("message", ["fix", "wip"])
-def test_a_rewrite_that_shares_no_word_is_left_to_the_judge(shop, message):
+@pytest.mark.parametrize("message", ["fix", "wip", "Fix load_settings"])
+def test_a_rewrite_that_shares_no_word_of_the_concern_is_left_to_the_judge(shop, message):
     fix = shop.edit(message, close_handle)
     found = shop.verdict(LEAK, 17)
     assert (found.forward_unsure, found.forward_candidates[0]) == (True, fix)
@@ -93,9 +88,12 @@ def test_a_guard_with_a_bare_message_is_never_ruled_out(shop, message):
     assert found.forward_commit == fix or found.forward_unsure
 
 
-def test_a_rewrite_that_blames_the_bug_commit_validates(shop):
+def test_a_rewrite_that_only_blames_the_bug_commit_is_left_to_the_judge(shop):
+    """That commit may have had another fault on the same lines."""
     fix = shop.edit(f"load_settings: redo\n\nRegression from {shop.bug[:12]}", close_handle)
-    assert shop.verdict(UNCLOSED, 17).forward_commit == fix
+    found = shop.verdict(UNCLOSED, 17)
+    assert (found.forward, found.forward_unsure) == ("unvalidated", True)
+    assert found.forward_candidates[0] == fix
 
 
 @pytest.mark.parametrize(

@@ -179,8 +179,6 @@ def test_thoughts_before_the_answer_are_passed_over(shop):
         '{"same_bug": true}',
         '{"defect": "Half an emoji: \\ud83d", "reports": []}',
         '{"finding_1": {"reason": "It is the ninth.", "commit": "9"}}',
-        reporting("words that the reviewer never wrote"),
-        reporting("is"),
     ],
 )
 def test_a_failed_answer_leaves_the_estimate_and_is_asked_again(shop, answer):
@@ -190,6 +188,22 @@ def test_a_failed_answer_leaves_the_estimate_and_is_asked_again(shop, answer):
     assert trial.provisional
     assert "match" in trial.unjudged
     assert use.failures
+    assert judged(shop, "yes", finding(VAGUE, 12))[0].findings[0].match_by == "judge"
+
+
+@pytest.mark.parametrize("quote", ["words that the reviewer never wrote", "is"])
+def test_a_refused_answer_leaves_the_estimate_and_is_asked_again_once_deleted(shop, quote):
+    offline = shop.trial(finding(VAGUE, 12))
+    for answer in (reporting(quote), "yes"):
+        trial, use = judged(shop, answer, finding(VAGUE, 12))
+        assert trial.findings == offline.findings
+        assert trial.provisional
+        assert "match" in trial.unjudged
+        assert use.failures
+    assert use.asked == 0
+    (refused,) = shop.site.project.reviews.rglob("*.refused")
+    assert refused.name in use.failures[0]
+    refused.unlink()
     assert judged(shop, "yes", finding(VAGUE, 12))[0].findings[0].match_by == "judge"
 
 

@@ -65,10 +65,10 @@ class App(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in (names := self.list_commands(ctx)):
-            from difflib import get_close_matches
+            from review_backtest.support.spelling import did_you_mean
 
-            if close := get_close_matches(args[0], names, n=1):
-                ctx.fail(f"No such command '{args[0]}'. Did you mean '{close[0]}'?")
+            if question := did_you_mean(args[0], names):
+                ctx.fail(f"No such command '{args[0]}'. {question}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -12,6 +12,7 @@ from review_backtest.support.errors import FileError
 from review_backtest.support.files import read_text, refuse_conflicts, write_atomic
 from review_backtest.support.markdown import escape, fenced, printable, unescape
 from review_backtest.support.outline import Node, fenced_lines, outline
+from review_backtest.support.spelling import did_you_mean
 
 log = logging.getLogger(__name__)
 
@@ -105,16 +106,16 @@ def _attach(
             f"{noun} {entry.number} has a second '{name}'. Remove one, or start a new entry "
             f"with a heading such as '### {noun} {entry.number + 1}: title'.",
         )
-    elif meant := _misspelt(name, set(names) - entry.fields.keys()):
-        problem = f"unknown field '{name}'. Did you mean '{meant}'? If not, name it otherwise."
+    elif question := did_you_mean(name, _one_slip_from(name, set(names) - entry.fields.keys())):
+        problem = f"unknown field '{name}'. {question} If not, name it otherwise."
         raise FileError(path, value.line, problem)
     else:
         entry.fields[name] = value
 
 
-def _misspelt(name: str, names: Collection[str]) -> str | None:
+def _one_slip_from(name: str, names: Collection[str]) -> list[str]:
     """Other fields are passed over, so `Staus: draft` would make a draft run."""
-    return next((x for x in sorted(names) if len(x) > 5 and OSA.distance(name, x) == 1), None)
+    return [x for x in names if len(x) > 5 and OSA.distance(name, x) == 1]
 
 
 def _lines(path: Path, heading: re.Pattern[str]) -> Iterator[tuple[int, str, bool]]:

@@ -1,6 +1,5 @@
 """YAML that people type, checked against a model, with errors that name the line."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from review_backtest.support.errors import FileError
 from review_backtest.support.files import read_text, refuse_conflicts
+from review_backtest.support.spelling import did_you_mean
 
 M = TypeVar("M", bound=BaseModel)
 Keys = Sequence[str | int]
@@ -40,9 +40,8 @@ class Settings(BaseModel):
         given = {key_name(key): value for key, value in data.items()}
         names = [field.alias or name for name, field in cls.model_fields.items()]
         for key in sorted(given.keys() - names):
-            close = difflib.get_close_matches(key, names, n=1)
             known = f"Remove it, or use one of: {', '.join(names)}."
-            raise UnknownKeyError(key, f"Did you mean '{close[0]}'?" if close else known)
+            raise UnknownKeyError(key, did_you_mean(key, names) or known)
         # A key with nothing after its colon is the same as no key.
         return {key: value for key, value in given.items() if value is not None}
 

@@ -32,7 +32,7 @@ from review_backtest.support.markdown import fenced
 
 WAYS = ("tree", "diff", "half", "single", "padded")
 PAIRS = (("tree", "diff"), ("diff", "half"), ("diff", "single"))  # the better one first
-MOST_BYTES = 24_000
+MOST_BYTES = 42_000
 FORMAT = (
     'Answer with a JSON list alone. Each finding has "path", "line" (in the new file), "severity" '
     '(critical, important or minor) and "text", which says what goes wrong and when.'

@@ -1,4 +1,4 @@
-"""How far `--verify` can be trusted. docs/verifying.md explains each figure.
+"""How far `--verify` can be trusted. benchmarks/README.md explains each figure.
 
 python -m benchmarks.accuracy.truth CLONES [PROJECT ...] [--aacr CLONE] [--excerpts] --save-prompts
 DIR

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import review_backtest as backtest
 from review_backtest.reports.export import as_csv
@@ -25,6 +26,9 @@ def shop(tmp_path):
 
 
 def test_the_manuals_example_runs_and_leaves_the_skill_alone(shop):
+    config = yaml.safe_load(shop.read("backtest/config.yaml"))
+    config["reviewers"]["team"] |= {"input_price": 0, "output_price": 0}  # it sets `max_cost`
+    shop.configure(**config)
     example = re.search(r"```python\n(.*?)```", MANUAL, re.S)[1]
     printed = subprocess.check_output([sys.executable, "-c", example], cwd=shop.root, text=True)
     miss, verdict = printed.splitlines()

@@ -58,7 +58,7 @@ def test_the_register_round_trips_through_import(site, tmp_path):
     key = add_bug(site, "total")
     site.add_case("Still open", key[0], None, "No check of the type.")
     save_run(site, "v1", {key: "m"})
-    assert "2 up-to-date file(s)" in site.cli("cases", "--register", "bugs/all").stdout
+    assert "2 up-to-date files" in site.cli("cases", "--register", "bugs/all").stdout
     entry = yaml.safe_load(site.read("bugs/all/REG-001.yaml"))
     assert entry["prevention"]["review"] == "missed"
     again = site.json("import", "bugs/all")

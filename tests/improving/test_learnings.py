@@ -8,7 +8,7 @@ import pytest
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.writing import new_learnings
-from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import CaseResult, ScoredFinding, Sibling, Trial
 from review_backtest.model.run import ReviewerInfo, Run
 from review_backtest.project.learningfile import read_learnings, save_learnings
@@ -142,10 +142,10 @@ def test_a_learning_follows_its_case_to_a_fix_and_not_to_a_sibling(site):
     unfixed = fixed.model_copy(update={"fix_commit": None})
     old = Learning("Of format 1", keys=(unfixed.id.stamp,))
     both = [old, *draft(site, unfixed)]
-    assert Ledger(both).of_case(fixed) == both
+    assert LearningIndex(both).of_case(fixed) == both
     twin = fixed.model_copy(update={"title": "Another bug"})
     twin.siblings = [Sibling(number=1, id=fixed.id)]
-    assert Ledger(draft(site, fixed)).of_case(twin) == []
+    assert LearningIndex(draft(site, fixed)).of_case(twin) == []
 
 
 def test_a_key_alone_silences_its_case(site):

@@ -12,6 +12,7 @@ from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import Model
 from review_backtest.project.folders import Project
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE, default_judge, needed_judge
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import BacktestError
 from review_backtest.support.markdown import one_line, printable
 
@@ -100,7 +101,7 @@ def _wants_judge(project: Project, flag: bool | None, calls: int, may_ask: bool)
         return bool(flag)
     choice = default_judge(project)
     gain = "A judge checks each case and says what went wrong, which makes scores more reliable."
-    price = f"up to about {calls} paid call(s)"
+    price = f"up to about {plural(calls, 'paid call')}"
     if choice and may_ask and sys.stdin.isatty() and sys.stderr.isatty():
         say(gain, err=True)
         return agrees(f"Recommended: ask {choice.name}, in {price}?")

@@ -26,6 +26,7 @@ from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
 from review_backtest.reports.register import export_register
 from review_backtest.scoring.judge_choice import needed_judge
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import EXIT_NO
 from review_backtest.support.files import shown
 from review_backtest.support.markdown import one_line
@@ -80,7 +81,7 @@ def command(
             if not ledger.dry_run:
                 _offer(project, case, account)
         if folder:
-            say(f"The register in {shown(folder)} has {len(written)} up-to-date file(s).")
+            say(f"The register in {shown(folder)} has {plural(len(written), 'up-to-date file')}.")
     if any(x.problems for x in checked):
         sys.exit(EXIT_NO)
 
@@ -110,7 +111,8 @@ def _print_suite(
 ) -> None:
     print_cases([x.case for x in checked], {x.case.number for x in checked if x.code_is_gone})
     warned = f", {len(weak)} with a weak description" if weak else ""
-    say(f"\n{len(checked)} case(s), {sum(bool(x.problems) for x in checked)} faulty{warned}.")
+    faulty = sum(bool(x.problems) for x in checked)
+    say(f"\n{plural(len(checked), 'case')}, {faulty} faulty{warned}.")
     for x in checked:
         warnings = [f"Warning: {weak[x.case.number]}."] if x.case.number in weak else []
         for problem in (*x.problems, *warnings):

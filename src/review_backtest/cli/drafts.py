@@ -20,6 +20,7 @@ from review_backtest.cli.common import say
 from review_backtest.model.identity import CaseId
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import GitError
 from review_backtest.support.files import shown
 
@@ -49,7 +50,7 @@ def review_drafts(project: Project) -> None:
             update_case(project.cases_file, case, replace(kept, status="active"))
             done["kept"] += 1
     left = len(drafts) - done.total()
-    say(f"Kept {done['kept']}, dropped {done['dropped']}. {left} draft(s) left.")
+    say(f"Kept {done['kept']}, dropped {done['dropped']}. {plural(left, 'draft')} left.")
 
 
 def _show(editor: CaseEditor, case: Case, place: str) -> None:

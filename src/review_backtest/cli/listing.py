@@ -6,6 +6,7 @@ from dataclasses import asdict
 from review_backtest.cli.common import print_table, say
 from review_backtest.project.casefile import Case
 from review_backtest.project.folders import Project
+from review_backtest.support.amounts import plural
 from review_backtest.support.files import shown
 
 
@@ -45,7 +46,7 @@ def print_added(project: Project, added: Sequence[Case], dry_run: bool) -> None:
         print_cases(added)
         say()
     verb = "Would add" if dry_run else "Added"
-    say(f"{verb} {len(added)} case(s) to {shown(project.cases_file)}.")
+    say(f"{verb} {plural(len(added), 'case')} to {shown(project.cases_file)}.")
     if drafts := sum(case.status == "draft" for case in added):
-        say(f"Of these, {drafts} are draft(s), which `run` skips.")
+        say(f"That includes {plural(drafts, 'draft')}, which `run` skips.")
         say("Have the judge settle them with `backtest mine --judge`, or use `mine --review`.")

@@ -12,7 +12,7 @@ _SQUASHED = re.compile(r"\(#(\d+)\)$")
 _AROUND_A_NAME = 120  # characters
 
 
-def commits_of(history: History, change: Change) -> list[Commit]:
+def newest_commits_of(history: History, change: Change) -> list[Commit]:
     if not change.base:
         return [history.commit(change.head)]
     return history.log(f"-{_MOST_COMMITS}", change.head, f"^{change.base}", "--")

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -46,6 +47,11 @@ class Commit:
     @property
     def subject(self) -> str:
         return self.message.partition("\n")[0]
+
+    @property
+    def day(self) -> date:
+        """When it was committed, in UTC."""
+        return datetime.fromtimestamp(self.time, UTC).date()
 
 
 class DiffTooLargeError(GitError):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from review_backtest.llm.transcripts import read_transcript
-from review_backtest.model.learning import Learning, Ledger, sure_misses
+from review_backtest.model.learning import Learning, LearningIndex, sure_misses
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
 from review_backtest.running.store import TRANSCRIPT, review_text
 from review_backtest.support.markdown import one_line
@@ -23,9 +23,9 @@ def evidence(
     root: Path, cases: Sequence[CaseResult], learnings: Sequence[Learning]
 ) -> dict[str, str]:
     """Sections for a prompt. Each case has one review."""
-    ledger = Ledger(learnings)
+    index = LearningIndex(learnings)
     sections = {
-        f"missed_{case.number}": _miss(root, case, ledger.of_case(case))
+        f"missed_{case.number}": _miss(root, case, index.of_case(case))
         for case in misses_among(cases)
     }
     caught = [f"- {one_line(x.description or x.title, 300)}" for x in cases if x.hit_rate]

@@ -13,7 +13,7 @@ from review_backtest.improving.skill import Skill
 from review_backtest.llm.model import Model
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
-from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import CaseResult
 from review_backtest.running.contamination.leaks import Leaks
 from review_backtest.support.markdown import one_line, printable
@@ -141,10 +141,10 @@ class Proposer:
 
     def _checks(self, cases: Sequence[CaseResult]) -> Iterator[Edit]:
         """For each miss, the checks of its learnings or else the rule of its pattern type."""
-        ledger, (file, text) = Ledger(self._learnings), next(iter(self._skill.texts.items()))
+        index, (file, text) = LearningIndex(self._learnings), next(iter(self._skill.texts.items()))
         aims: dict[str, list[int]] = {}
         for case in misses_among(cases):
-            for check in [x.general_check for x in ledger.of_case(case)] or [draft_rule(case)]:
+            for check in [x.general_check for x in index.of_case(case)] or [draft_rule(case)]:
                 aims.setdefault(one_line(check), []).append(case.number)
         for check, numbers in aims.items():
             if check not in ("", NO_RULE) and inert(check) not in " ".join(text.split()):

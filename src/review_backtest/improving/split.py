@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import SuiteCase
 from review_backtest.support.files import digest
 
@@ -52,6 +52,6 @@ def _related(cases: Sequence[SuiteCase]) -> list[Cases]:
 
 def without_theirs(learnings: Sequence[Learning], cases: Sequence[SuiteCase]) -> list[Learning]:
     """The learnings that none of these cases may have had a part in."""
-    ledger, numbers = Ledger(learnings), {case.number for case in cases}
-    theirs = {learning for case in cases for learning in ledger.of_case(case)}
+    index, numbers = LearningIndex(learnings), {case.number for case in cases}
+    theirs = {learning for case in cases for learning in index.of_case(case)}
     return [x for x in learnings if x not in theirs and (x.keys or x.case not in numbers)]

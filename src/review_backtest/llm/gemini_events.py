@@ -2,6 +2,7 @@
 
 from review_backtest.llm.events import Event, json_lines
 from review_backtest.llm.prices import priced
+from review_backtest.llm.transcripts import read_transcript
 from review_backtest.project.config import Prices
 from review_backtest.support.markdown import one_line
 from review_backtest.support.processes import Finished
@@ -40,15 +41,10 @@ class GeminiSession:
 
     @property
     def denied(self) -> list[str]:
-        calls = {event["tool_id"]: event for event in self._of("tool_use")}
-        refused = [
-            calls[event["tool_id"]]
-            for event in self._of("tool_result")
-            if event.get("error", {}).get("type") in ("policy_violation", "tool_not_registered")
-        ]
         described = (
-            f"{call['tool_name']}({one_line(str(call['parameters'].get('command', '')), 200)})"
-            for call in refused
+            f"{call.tool}({one_line(str(call.given.get('command', '')), 200)})"
+            for call in read_transcript(self._done.stdout).calls.values()
+            if call.denied
         )
         return list(dict.fromkeys(described))
 

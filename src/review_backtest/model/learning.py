@@ -82,7 +82,7 @@ def _masked(case: CaseId) -> CaseId:
     return CaseId(digest(case.bug), fix, base, title)
 
 
-class Ledger:
+class LearningIndex:
     """Finds the learnings that belong to a case."""
 
     def __init__(self, learnings: Sequence[Learning]) -> None:

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from review_backtest.model.learning import Learning, Ledger, is_same_key, review_mark, sure_misses
+from review_backtest.model.learning import (
+    Learning,
+    LearningIndex,
+    is_same_key,
+    review_mark,
+    sure_misses,
+)
 from review_backtest.model.run import Run
 from review_backtest.project.entries import Entry, format_code_field, format_field, read_entries
 from review_backtest.project.folders import Project
@@ -105,7 +111,7 @@ def restore_drafts(project: Project, run: Run) -> None:
         return
     with locked(path):
         withdrawn = _read(aside)
-        drafts = Ledger([x.learning for x in withdrawn])
+        drafts = LearningIndex([x.learning for x in withdrawn])
         due = [
             draft
             for case in run.cases
@@ -135,7 +141,7 @@ def _text_at(path: Path, lines: range) -> str:
 
 def _disproved(learnings: Sequence[Learning], run: Run) -> list[Learning]:
     """Another review that catches the bug does not show that the miss was none."""
-    drafts = Ledger([x for x in learnings if x.draft and not x.taught])
+    drafts = LearningIndex([x for x in learnings if x.draft and not x.taught])
     return [
         draft
         for case in run.cases

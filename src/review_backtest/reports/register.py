@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import yaml
@@ -11,7 +10,7 @@ from review_backtest.cases.checks import ResolvedCase, resolve_case
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
 from review_backtest.model.identity import pair_cases
-from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import CaseResult, SuiteCase, with_siblings
 from review_backtest.model.run import Run
 from review_backtest.project.casefile import Case, read_cases
@@ -41,11 +40,11 @@ def write_register(
     resolved = {each.case.number: each for each in _resolved(repositories, cases)}
     known = [_as_suite_case(each) for each in resolved.values()]
     known = with_siblings(known, among=known)
-    ledger, paths = Ledger(learnings), []
+    index, paths = LearningIndex(learnings), []
     for result, now in pair_cases(latest.cases if latest else [], known)[: len(known)]:
         assert now
         entry = _entry(
-            repositories[now.repository], resolved[now.number], result, ledger.of_case(now)
+            repositories[now.repository], resolved[now.number], result, index.of_case(now)
         )
         path = folder / f"{entry['id']}.yaml"
         if _write(path, yaml.safe_dump(entry, sort_keys=False, allow_unicode=True, width=100)):
@@ -90,7 +89,7 @@ def _entry(
         "pull_request": case.pull_request,
         "pull_request_title": case.pull_request_title,
         "pull_request_description": case.pull_request_description,
-        "date": _day(bug.time),
+        "date": bug.day.isoformat(),
     }
     return {
         "id": f"REG-{case.number:03}",
@@ -106,7 +105,7 @@ def _entry(
         },
         "resolution": {
             "fix_commit": fix and fix.sha,
-            "date": fix and _day(fix.time),
+            "date": fix and fix.day.isoformat(),
             "days_to_fix": fix and max(0, fix.time - bug.time) // _DAY,
         },
         "prevention": {
@@ -125,10 +124,6 @@ def _review(result: CaseResult | None) -> str:
     if result.hit_rate:
         return "detected" if result.hit_rate == 1 else "sometimes detected"
     return "partial" if any(trial.outcome == "partial" for trial in result.trials) else "missed"
-
-
-def _day(time: int) -> str:
-    return datetime.fromtimestamp(time, UTC).date().isoformat()
 
 
 def _write(path: Path, body: str) -> bool:

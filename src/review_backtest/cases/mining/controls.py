@@ -19,6 +19,7 @@ from review_backtest.git.pull_requests import commits_of
 from review_backtest.git.repository import Commit, History
 from review_backtest.model.identity import Change
 from review_backtest.project.casefile import Case
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import MissingObjectError
 
 log = logging.getLogger(__name__)
@@ -51,8 +52,8 @@ def find_controls(
     found = list(islice(_unblamed(pulls, islice(plain, count * TRIES_PER_CONTROL)), count))
     if young := sum(history.commit(change.head).time > settled for change in found):
         log.warning(
-            "%d clean case(s) have under %d days of later history, so a bug may yet show.",
-            young,
+            "A bug may yet show in %s, with under %d days of later history.",
+            plural(young, "clean case"),
             SETTLING_DAYS,
         )
     return found

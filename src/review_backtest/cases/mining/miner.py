@@ -243,31 +243,27 @@ def _survey(
     if not fixes:
         return None
     oldest = min((step.fix for step in steps if step.fix), key=lambda fix: fix.time)
-    since = _day(commits[-1] if options.since else oldest)
+    since = (commits[-1] if options.since else oldest).day
     start = min([since, *(survey.since for survey in earlier)])
     seen = {*known, *(key for keys in fixes.values() for key in keys)}
     passed_by = (
         commit
-        for commit in (commits if start < _day(oldest) else ())
-        if start <= _day(commit)
+        for commit in (commits if start < oldest.day else ())
+        if start <= commit.day
         and commit.time <= oldest.time
         and commit.sha[:KEY_DIGITS] not in seen
-        if not any(x.reached <= _day(commit) <= x.until for x in earlier) and fix_strength(commit)
+        if not any(x.reached <= commit.day <= x.until for x in earlier) and fix_strength(commit)
     )
     return Survey(
         made_at=datetime.datetime.now(datetime.UTC),
         repository=history.name,
         since=since,
-        reached=_day(oldest),
-        until=_day(history.commit(history.tip)),
+        reached=oldest.day,
+        until=history.commit(history.tip).day,
         paths=list(options.paths),
         fixes=fixes,
         unexamined=sum(1 for _ in to_the_product(history, passed_by)),
     )
-
-
-def _day(commit: Commit) -> datetime.date:
-    return datetime.datetime.fromtimestamp(commit.time, datetime.UTC).date()
 
 
 def _is_known(new: Case, present: Sequence[Case]) -> bool:

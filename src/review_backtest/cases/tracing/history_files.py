@@ -4,7 +4,6 @@ The agent gets no repository and no shell, so it cannot change the clone or run 
 here comes from the fix's message, or from a later commit.
 """
 
-import datetime
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -53,9 +52,8 @@ def history_files(history: History, fix: str, candidates: Sequence[Culprit]) -> 
             written(folder / "before" / f"{number}-{name}.txt", _blamed(history, parent, path))
         log = []
         for commit in commits_named(history, diffs):
-            day = datetime.datetime.fromtimestamp(commit.time, datetime.UTC).date()
-            log.append(f"{commit.sha[:12]} {day} {commit.subject}\n")
-            text = f"{commit.sha[:12]} {day}\n\n{commit.message}\n\n{diffs[commit.sha]}"
+            log.append(f"{commit.sha[:12]} {commit.day} {commit.subject}\n")
+            text = f"{commit.sha[:12]} {commit.day}\n\n{commit.message}\n\n{diffs[commit.sha]}"
             written(folder / "commits" / f"{commit.sha[:12]}.diff", text)
         written(folder / "log.txt", "".join(log))
         yield folder

@@ -11,7 +11,7 @@ from review_backtest.git.repository import History
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.improving.learnings.generalise import generalise
 from review_backtest.llm.port import ModelError
-from review_backtest.model.learning import Learning, Ledger, key_of, review_mark, sure_misses
+from review_backtest.model.learning import Learning, LearningIndex, key_of, review_mark, sure_misses
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Run
 from review_backtest.runs import why_missed as causes
@@ -37,10 +37,10 @@ def new_learnings(
 
     The judge writes only on a miss that does not rest on the offline scorer.
     """
-    ledger, settled = Ledger(known), [x for x in known if x.check and not x.draft]
+    index, settled = LearningIndex(known), [x for x in known if x.check and not x.draft]
     wanted: list[tuple[CaseResult, Learning, Fix, bool, bool]] = []
     for case in (case for case in run.cases if not case.holdout and sure_misses(case)):
-        own = ledger.of_case(case)
+        own = index.of_case(case)
         ask = bool(judge) and any(not trial.provisional for trial in sure_misses(case))
         if not own or (ask and all(learning.draft for learning in own)):
             history = repositories[case.repository]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from review_backtest.model.identity import same_commit
-from review_backtest.model.learning import Learning, Ledger
+from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import SuiteCase
 from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
 from review_backtest.running.contamination.knowledge import HASH
@@ -29,7 +29,7 @@ class Exposure:
     ) -> None:
         """`tunings` are those of the patches that the reviewer holds."""
         self._files, self._tunings = files, tunings
-        self._ledger = Ledger(learnings)
+        self._index = LearningIndex(learnings)
         self._typed = [learning for learning in learnings if not learning.keys]
         texts = {name: as_text(content) for name, content in files.items() if b"\0" not in content}
         self._passages = Passages(texts)
@@ -66,7 +66,7 @@ class Exposure:
         yield from (("description", x) for x in quotable(case.description or case.title))
         # A number can mislead, but here a mistake is the safer one.
         numbered = [learning for learning in self._typed if learning.case == case.number]
-        for learning in [*self._ledger.of_case(case), *numbered]:
+        for learning in [*self._index.of_case(case), *numbered]:
             yield from (("learning", x) for x in quotable(learning.bug))
             # A draft's rule is common to its pattern type, so a skill may hold it for any reason.
             if learning.taught or not learning.draft:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from review_backtest.git.change_names import commits_of, names_of
+from review_backtest.git.change_names import names_of, newest_commits_of
 from review_backtest.git.code.diffs import Hunk
 from review_backtest.git.later import HORIZON, LaterHistory
 from review_backtest.git.line_history import Step, line_history
@@ -70,7 +70,7 @@ class Future:
         self.fix = later.parts(case.fix_commit) if case.fix_commit else []
         self.order = {sha: position for position, sha in enumerate(shas)}
         self.messages, self.rarity = archive.read(shas), Rarity(archive.index, shas)
-        reviewed = commits_of(later.history, case.change)
+        reviewed = newest_commits_of(later.history, case.change)
         names = names_of(case.change, reviewed)
         self.citing = [sha for sha in shas if names.search(later.commits[sha].message)]
         words = case.change.title, case.change.body, *(commit.message for commit in reviewed)

@@ -1,15 +1,14 @@
 """The judge's answer to "did a later commit address this finding?", for a review at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from review_backtest.git.change_names import commits_of, message_for_a_judge, names_of
+from review_backtest.git.change_names import message_for_a_judge, names_of, newest_commits_of
 from review_backtest.git.code.excerpt import Excerpt, numbered_lines
-from review_backtest.git.repository import Commit, History
+from review_backtest.git.repository import History
 from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.records import Finding, SuiteCase
@@ -143,7 +142,7 @@ def _prompt(
     room: int,
 ) -> Prompt:
     """It is the same for all cases on one change, which then pay for it once."""
-    made = _day(history.commit(case.bug_commit))
+    made = history.commit(case.bug_commit).day
     sections = {"the_change": f"{made}: {case.change.title}", "known_bugs": _known_bugs(case)}
     for number, finding in earlier.items():
         sections[f"earlier_finding_{number}"] = _said(finding, _LONGEST_REMINDER)
@@ -153,11 +152,11 @@ def _prompt(
         parts = _said(finding, _LONGEST_FINDING), code, f"Commits: {likeliest}"
         sections[f"finding_{number}"] = "\n\n".join(filter(None, parts))
     diffs = _excerpts(history, list(asked.values()), shas, room)
-    names = names_of(case.change, commits_of(history, case.change))
+    names = names_of(case.change, newest_commits_of(history, case.change))
     firsts = {shortlist[0].sha for _, shortlist in asked.values()}
     for number, commit in enumerate(map(history.commit, shas), 1):
         message = message_for_a_judge(commit.message, names, 600 if commit.sha in firsts else 240)
-        sections[f"commit_{number}"] = f"{_day(commit)}: {message}\n{diffs[commit.sha]}"
+        sections[f"commit_{number}"] = f"{commit.day}: {message}\n{diffs[commit.sha]}"
     return Prompt(_INSTRUCTIONS, material(**{name: x for name, x in sections.items() if x}))
 
 
@@ -193,7 +192,3 @@ def _cited_code(source: Sequence[str], finding: Finding) -> str:
     first = max(cited.start - 3, 1)
     last = min(cited.stop + 2, first + _CODE_LINES, len(source))
     return numbered_lines(source, range(first, last + 1)).removeprefix("...\n")
-
-
-def _day(commit: Commit) -> str:
-    return f"{datetime.fromtimestamp(commit.time, UTC):%Y-%m-%d}"

@@ -8,7 +8,7 @@ from itertools import islice
 
 from pydantic import BaseModel, ValidationError
 
-from review_backtest.git.change_names import commits_of, names_of
+from review_backtest.git.change_names import names_of, newest_commits_of
 from review_backtest.git.messages import prose, reverted_by
 from review_backtest.git.repository import History
 from review_backtest.model.identity import Change
@@ -146,7 +146,7 @@ class CaseValidator:
         except GitError:  # the history was rewritten, and that tip is gone
             return {}
         later, messages = shared.archive.later, shared.archive.read(sorted(new))
-        names = names_of(change, commits_of(shared.history, change))
+        names = names_of(change, newest_commits_of(shared.history, change))
         said = [later.commits[sha].message for sha in new]
         if any(names.search(message) or reverted_by(message) for message in said):
             return {}

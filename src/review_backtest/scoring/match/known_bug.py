@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from review_backtest.git.change_names import commits_of, message_for_a_judge, names_of
+from review_backtest.git.change_names import message_for_a_judge, names_of, newest_commits_of
 from review_backtest.git.code.diffs import FileDiff
 from review_backtest.git.code.functions import Function, function_at
 from review_backtest.git.code.roles import role
@@ -92,7 +92,7 @@ class KnownBug:
         places = source or fixed
         share = _share_near(change, places)
         message = history.commit(case.fix_commit).message
-        names = names_of(case.change, commits_of(history, case.change))
+        names = names_of(case.change, newest_commits_of(history, case.change))
         told = message_for_a_judge(message, names, _LONGEST_MESSAGE)
         return cls(statement, prose(message), diff, files, places, *given, share, change, told)
 

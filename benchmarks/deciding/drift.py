@@ -11,7 +11,8 @@ import random
 from dataclasses import replace
 
 from benchmarks.deciding.simulated import Reviewer
-from review_backtest.deciding.drift.detecting import Drift, find_drift, observe
+from review_backtest.deciding.drift.detecting import find_drift, observe
+from review_backtest.deciding.drift.record import Drift
 
 # Cases, trials, and earlier runs.
 SHAPES = ((40, 1, 4), (40, 3, 1), (10, 1, 8), (5, 3, 4))

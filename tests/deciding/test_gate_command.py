@@ -13,7 +13,7 @@ import pytest
 
 from helpers import Repo
 from review_backtest.deciding.drift.checking import past_checks
-from review_backtest.deciding.gate.gating import gate_runs, weigh_again
+from review_backtest.deciding.gate.saved import gate_runs, weigh_again
 from review_backtest.deciding.gate.verdict import GateResult
 from skilled import SKILL, SkilledSite
 

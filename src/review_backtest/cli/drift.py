@@ -6,7 +6,8 @@ import click
 
 from review_backtest.cli.common import current_project, json_option, print_json, print_table, say
 from review_backtest.deciding.drift.checking import MAX_WINDOW, check_drift
-from review_backtest.deciding.drift.detecting import Drift, amount
+from review_backtest.deciding.drift.detecting import amount
+from review_backtest.deciding.drift.record import Drift
 from review_backtest.support.amounts import plural
 from review_backtest.support.errors import EXIT_NO
 

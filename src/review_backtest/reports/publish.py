@@ -7,7 +7,8 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from review_backtest.deciding.compare import Comparison
-from review_backtest.deciding.gate.gating import Gated, side_paths
+from review_backtest.deciding.gate.gating import Gated
+from review_backtest.deciding.gate.saved import side_paths
 from review_backtest.deciding.ranking import Standing
 from review_backtest.improving.record import FOLDER, Improvement
 from review_backtest.model.run import Run

@@ -10,8 +10,9 @@ from werkzeug import Response
 
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.drift.checking import past_checks
-from review_backtest.deciding.drift.detecting import Drift, amount
-from review_backtest.deciding.gate.gating import gate_runs, weigh_again
+from review_backtest.deciding.drift.detecting import amount
+from review_backtest.deciding.drift.record import Drift
+from review_backtest.deciding.gate.saved import gate_runs, weigh_again
 from review_backtest.deciding.ranking import on_shared_cases, rank
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project

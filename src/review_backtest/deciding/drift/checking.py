@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pydantic import ValidationError
 
 from review_backtest.deciding.drift.detecting import (
-    Drift,
     Observed,
     find_drift,
     newest_and_earlier,
     observe,
 )
+from review_backtest.deciding.drift.record import Drift
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
 from review_backtest.runs.derive import derive

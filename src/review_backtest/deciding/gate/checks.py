@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from statistics import fmean, stdev, variance
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
 from review_backtest.deciding.compare import tally
 from review_backtest.deciding.gate.rules import Rule
+from review_backtest.deciding.gate.shift import (
+    TOLERANCE_ALPHA,
+    Shift,
+)
 from review_backtest.deciding.margin import DefectsMargin, Margin
 from review_backtest.deciding.measures import (
     MEASURES,
@@ -20,7 +23,7 @@ from review_backtest.deciding.measures import (
     show_finely,
     with_unit,
 )
-from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell, rank_test
+from review_backtest.deciding.significance import RECALL_ALPHA, hits_fell
 from review_backtest.model.records import CaseResult, Outcome
 from review_backtest.project.config import MetricClass
 from review_backtest.runs.metrics import count_unchecked, reviews_of
@@ -28,13 +31,8 @@ from review_backtest.support.amounts import case_list, plural
 
 Status = Literal["PASS", "WARN", "BLOCK", "LOG"]
 
-# What each test may add to the chance that an unchanged reviewer fails. With recall's, under 5%.
-RANK_ALPHA = 0.005
-TOLERANCE_ALPHA = 0.002
-_OWN_LIMIT_ALPHA = 0.05  # a limit that the user set needs less evidence than a default one
 _WARN_ALPHA = 0.1
 _NEAR_ALPHA = 0.025  # a value this near to a limit could be on its other side after more trials
-_EPSILON = 1e-9
 _TIMED_TOGETHER = timedelta(hours=6)
 
 
@@ -174,7 +172,7 @@ def check_measure(
     if new is None or lacks_base or (check.gap and rule.kind == "blocking"):
         _not_evaluated(check, rule, check.gap or _why_unknown(rule.name))
     elif rule.kind != "informational":
-        change = _Shift(measure, before, after, new if old is None else old, new)
+        change = Shift(measure, before, after, new if old is None else old, new)
         if rule.name == "recall":
             cases = [
                 (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.counts_in_recall
@@ -241,7 +239,7 @@ def _allow_for_unchecked(
     check.gap = "; ".join(filter(None, (check.gap, gap)))
     after, worst = WRONG_AT_WORST.parts(news), check.model_copy()
     old, new = WRONG_AT_WORST.value(before), WRONG_AT_WORST.value(after) or 0
-    _decide(worst, rule, _Shift(WRONG_AT_WORST, before, after, new if old is None else old, new))
+    _decide(worst, rule, Shift(WRONG_AT_WORST, before, after, new if old is None else old, new))
     if rule.kind == "blocking":
         could_turn = check.status != "BLOCK" and worst.status == "BLOCK"
     else:
@@ -257,76 +255,7 @@ def _not_evaluated(check: Check, rule: Rule, why: str) -> None:
         check.status = "WARN"
 
 
-class _Shift:
-    """How much worse a measure got, and whether noise explains that."""
-
-    def __init__(
-        self, measure: Measure, before: Parts, after: Parts, old: float, new: float
-    ) -> None:
-        self.measure, self.old, self.new = measure, old, new
-        self.sign = -1 if measure.higher_is_better else 1
-        self._before, self._after = before, after
-        self._paired = before.keys() == after.keys()
-        self.p_value: float | None = None
-        self.significant = True  # where there is no test, the tolerance alone allows for noise
-        self.note = ""
-        self.too_few = min(len(before), len(after)) < 2
-
-    def test(self, p_value: float, alpha: float, name: str) -> None:
-        self.p_value, self.significant = p_value, p_value <= alpha
-        self.note = f"{name} p={p_value:.2g}"
-
-    def rank_test(self, *, own_limit: bool) -> None:
-        alpha = _OWN_LIMIT_ALPHA if own_limit else RANK_ALPHA
-        sides = ([side[key][0] for key in sorted(side)] for side in (self._before, self._after))
-        name = "Wilcoxon" if self._paired else "Mann-Whitney"
-        self.test(rank_test(*sides, paired=self._paired), alpha, name)
-        olds, news = ([value for value, _ in side.values()] for side in (self._before, self._after))
-        ways = 2 ** len(news) if self._paired else math.comb(len(olds) + len(news), len(news))
-        if ways * alpha < 1:  # no result could be significant, so only a plain one counts
-            self.too_few = True
-            is_plain = own_limit or (self.measure.unit == "dollars" and self.new >= 2 * self.old)
-            self.significant = is_plain and min(news) > max(olds)
-            self.note = "too few reviews to test, but each is above all of the baseline's" * (
-                self.significant
-            )
-
-    def worse_than(self, limit: float) -> float:
-        return self.sign * (self.new - limit) - _EPSILON
-
-    def noise(self, alpha: float) -> float:
-        """A change that chance exceeds with this probability, from the reviews' variance."""
-        from scipy.special import stdtrit
-
-        count = min(len(self._before), len(self._after))
-        if count < 2:
-            return math.inf
-        before, after = _residuals(self._before), _residuals(self._after)
-        if self._paired:
-            error = stdev(after[key] - before[key] for key in after) / math.sqrt(count)
-        else:
-            error = math.sqrt(sum(variance(side.values()) / len(side) for side in (before, after)))
-        return float(stdtrit(count - 1, 1 - alpha)) * error
-
-    def own_noise(self, alpha: float) -> float:
-        """The same for the new value by itself."""
-        from scipy.special import stdtrit
-
-        if (count := len(self._after)) < 2:
-            return math.inf
-        error = stdev(_residuals(self._after).values()) / math.sqrt(count)
-        return float(stdtrit(count - 1, 1 - alpha)) * error
-
-    @property
-    def band(self) -> float:
-        return max(self.measure.band_share * self.old, self.measure.band_amount)
-
-    def default_tolerance(self) -> float:
-        is_tested = self.p_value is not None
-        return self.band if is_tested else max(self.band, self.noise(TOLERANCE_ALPHA))
-
-
-def _decide(check: Check, rule: Rule, change: _Shift) -> None:
+def _decide(check: Check, rule: Rule, change: Shift) -> None:
     is_recall = rule.name == "recall"
     tolerance = rule.tolerance.given(change.old) if rule.tolerance else change.default_tolerance()
     worse = change.worse_than(change.old)
@@ -363,7 +292,7 @@ def _decide(check: Check, rule: Rule, change: _Shift) -> None:
         check.gap = check.gap or "it is worse, and there are too few reviews to test that"
 
 
-def _is_unsettled(rule: Rule, change: _Shift, *, fails: bool) -> bool:
+def _is_unsettled(rule: Rule, change: Shift, *, fails: bool) -> bool:
     """Whether more trials of every case could well turn the check. A drop in recall is apart."""
     if fails and change.too_few:
         return True
@@ -385,13 +314,6 @@ def _is_unsettled(rule: Rule, change: _Shift, *, fails: bool) -> bool:
             return change.too_few or worse > change.noise(_WARN_ALPHA)
         return change.too_few or change.p_value < _WARN_ALPHA
     return (beyond > 0 and not fails) or abs(beyond) < noise(_NEAR_ALPHA)
-
-
-def _residuals(parts: Parts) -> dict[tuple[object, int], float]:
-    """Each review's pull on the ratio of sums, whose variance is then that of a mean."""
-    weight = fmean(weight for _, weight in parts.values()) or 1
-    ratio = fmean(value for value, _ in parts.values()) / weight
-    return {key: (value - ratio * share) / weight for key, (value, share) in parts.items()}
 
 
 def _why_unknown(name: str) -> str:

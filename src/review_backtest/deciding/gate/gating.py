@@ -5,7 +5,6 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 from review_backtest.cases.suite import Suite
 from review_backtest.deciding.gate.explaining import UNKNOWN_GOOD
@@ -16,37 +15,27 @@ from review_backtest.deciding.gate.sampling import (
     first_trials,
     most_trials,
 )
+from review_backtest.deciding.gate.sides import (
+    Sides,
+)
 from review_backtest.deciding.gate.verdict import GateResult, Spending, weigh
-from review_backtest.git.clone import commit_before
 from review_backtest.git.repository import History
 from review_backtest.model.run import Run
 from review_backtest.project.folders import Project
-from review_backtest.reviewers.at_commit import Versions, told_apart_by_route
-from review_backtest.reviewers.snapshot import Snapshot, load_snapshot, take_snapshot
+from review_backtest.reviewers.at_commit import Versions
+from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.runs.derive import derive
 from review_backtest.runs.estimates import Plan, total
 from review_backtest.runs.evaluator import Evaluator
 from review_backtest.runs.metrics import reviews_of
-from review_backtest.runs.saved import RunNotFoundError, read_run
-from review_backtest.scoring.labels import Labels
+from review_backtest.runs.saved import RunNotFoundError
 from review_backtest.support.amounts import case_list, plural
-from review_backtest.support.errors import BacktestError, FileError, GitError
+from review_backtest.support.errors import BacktestError, GitError
 
 log = logging.getLogger(__name__)
 
-# What it means that there is no baseline, as opposed to a fault in the command or the config.
-NO_BASELINE = (GitError, RunNotFoundError)
 FIRST_TRIAL = range(1, 2)
 _MOST_FILES = 5
-
-
-@dataclass(frozen=True)
-class Sides:
-    baseline: Snapshot
-    candidate: Snapshot
-    named: str  # how the user named the baseline
-    run: Run | None = None  # the one that was named
-    uncounted_files: Sequence[str] = ()  # changed since the baseline, but no part of the reviewer
 
 
 @dataclass(frozen=True)
@@ -62,55 +51,6 @@ class Gated:
     result: GateResult
     sides: tuple[Run, Run] | None = None  # every trial of the baseline and of the candidate
     run: Run | None = None  # the candidate's, which can be the next baseline
-
-
-def sides_from_run(project: Project, run: Run, reviewer: str | None) -> Sides:
-    """The candidate is today's version of that run's reviewer, unless another is named."""
-    name, version = run.reviewer.name, run.reviewer.version
-    try:
-        candidate = take_snapshot(project, reviewer or name)
-    except BacktestError:
-        if reviewer or name in project.config.reviewers:
-            raise
-        candidate = take_snapshot(project, None)  # it has been renamed since
-    default = next(iter(project.config.reviewers), name)
-    if not reviewer and default != candidate.name:
-        log.warning("Gating '%s', the baseline's reviewer. Pass --reviewer for another.", name)
-    baseline = candidate if candidate.version == version else load_snapshot(project, name, version)
-    if not baseline:
-        raise RunNotFoundError(
-            f"the reviewer of run {run.id} is not in reviews/.snapshots/{version}. "
-            "Restore reviews/, or use --base REF."
-        )
-    uncounted = _changed_after(project, candidate, run.created_at) if baseline is candidate else []
-    return Sides(baseline, candidate, run.id, run, uncounted)
-
-
-def _changed_after(project: Project, reviewer: Snapshot, time: datetime | None) -> list[str]:
-    """The files that changed since then and are no part of the reviewer, as far as git knows."""
-    try:
-        versions = Versions(project, reviewer)
-    except GitError:  # a run as the baseline needs no repository
-        return []
-    if not (
-        time and (commit := commit_before(versions.clone, time) or versions.clone.commit_at("HEAD"))
-    ):
-        return []
-    paths = {name: versions.clone.root / name for name in versions.uncounted(commit)}
-    return [
-        name
-        for name, path in paths.items()
-        if not path.exists() or path.stat().st_mtime > time.timestamp()
-    ]
-
-
-def sides_from_ref(project: Project, ref: str, reviewer: str | None) -> Sides:
-    candidate = take_snapshot(project, reviewer)
-    versions = Versions(project, candidate)
-    baseline = versions.at(commit := versions.resolve(ref), ref)
-    baseline, candidate = told_apart_by_route(baseline, candidate)
-    uncounted = versions.uncounted(commit) if baseline.version == candidate.version else []
-    return Sides(baseline, candidate, ref, uncounted_files=uncounted)
 
 
 def gate_rules(project: Project) -> list[Rule]:
@@ -245,47 +185,18 @@ def gate_without_baseline(project: Project, cause: BacktestError) -> Gated:
     return Gated(result)
 
 
-def gate_runs(project: Project, name: str) -> tuple[Run, Run] | None:
-    """Every trial of both sides of the saved gate with this name, with today's labels."""
-    paths, labels = side_paths(project, name), Labels.of(project)
-    if not all(path.resolve().is_relative_to(project.results.resolve()) for path in paths):
-        return None
-    try:
-        base, new = (derive(read_run(path), labels) for path in paths)
-    except FileError:  # it had no baseline, or it is from before they were kept
-        return None
-    return base, new
-
-
-def weigh_again(saved: GateResult, base: Run, new: Run) -> GateResult:
-    """The result that a saved gate's own rules give on its `gate_runs`. It makes no review."""
-    again = weigh(
-        Sample(base, new, saved.rules, saved.trials, saved.confirming), saved.bisect_options
-    )
-    weighed: tuple[str, ...] = ("verdict", "reason", "provisional", "margin", "checks", "cases")
-    weighed += ("to_settle", "unevaluated")
-    result = saved.model_copy(update={name: getattr(again, name) for name in weighed})
-    result.reason += _same_version(result)
-    return result
-
-
-def side_paths(project: Project, name: str) -> list[Path]:
-    folder = project.results / "gate" / "sides"
-    return [folder / f"{name}-{side}.json" for side in ("baseline", "candidate")]
-
-
 def _describe_sides(result: GateResult, sides: Sides) -> None:
     result.ran_at = datetime.now().astimezone()
     result.baseline = f"{sides.baseline.name} at {sides.named} ({sides.baseline.version})"
     result.candidate = f"{sides.candidate.name} ({sides.candidate.version})"
     result.uncounted_files = list(sides.uncounted_files)
-    result.reason += _same_version(result)
+    result.reason += note_on_same_version(result)
     if sides.run and (side := result.baseline_side):
         own = {trial.review for case in sides.run.cases for trial in case.evaluated}
         side.run, side.from_run = sides.run.id, len(own.intersection(side.reviews))
 
 
-def _same_version(result: GateResult) -> str:
+def note_on_same_version(result: GateResult) -> str:
     old, new, files = result.baseline_side, result.candidate_side, result.uncounted_files
     if not (old and new and old.version == new.version):
         return ""

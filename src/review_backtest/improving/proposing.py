@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from review_backtest.improving.edits import Action, Edit, count_words, inert, is_acted_on, lines_of
 from review_backtest.improving.evidence import evidence, misses_among
+from review_backtest.improving.leaks import Leaks
 from review_backtest.improving.learnings.writing import NO_RULE, draft_rule
 from review_backtest.improving.search import EDITS_A_CYCLE, UNTRIED, Candidate, Reviewed
 from review_backtest.improving.skill import Skill
@@ -15,7 +16,6 @@ from review_backtest.llm.port import Prompt
 from review_backtest.llm.prompts import ONLY_DATA, material
 from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import CaseResult
-from review_backtest.running.contamination.leaks import Leaks
 from review_backtest.support.markdown import one_line, printable
 from review_backtest.support.outline import FRONT_MATTER
 

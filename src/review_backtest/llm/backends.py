@@ -4,10 +4,20 @@ from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from review_backtest.llm.port import Backend
 from review_backtest.project.config import ModelConfig
 from review_backtest.support.errors import BacktestError
+
+AGENTS = ("claude", "codex", "gemini")  # the back ends that are also kinds of reviewer
+
+
+def backend_of(reviewer: Mapping[str, Any]) -> str | None:
+    """The back end that a reviewer with these settings calls, if it is of a kind that has one."""
+    if reviewer["kind"] == "model":
+        return str(reviewer.get("backend", "claude"))
+    return reviewer["kind"] if reviewer["kind"] in AGENTS else None
 
 
 def check_backend(config: ModelConfig) -> None:
@@ -20,7 +30,7 @@ def check_backend(config: ModelConfig) -> None:
 
 def can_read_a_tree(config: ModelConfig) -> bool:
     """Whether it can be given `Prompt.tree`. These programs confine themselves to that folder."""
-    return config.kind in ("claude", "codex", "gemini")
+    return config.kind in AGENTS
 
 
 def is_own_server(config: ModelConfig, env: Mapping[str, str]) -> bool:

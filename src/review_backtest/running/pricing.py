@@ -5,7 +5,7 @@ from functools import cached_property
 from statistics import fmean
 
 from review_backtest.llm import prices
-from review_backtest.llm.backends import is_own_server
+from review_backtest.llm.backends import AGENTS, backend_of, is_own_server
 from review_backtest.llm.events import json_lines
 from review_backtest.llm.ledger import Payee
 from review_backtest.project.config import ModelConfig, Prices
@@ -15,7 +15,6 @@ from review_backtest.running.store import TRANSCRIPT, About, Store
 from review_backtest.running.worker import Attempt
 from review_backtest.support.usage import Usage
 
-_AGENTS = ("claude", "codex", "gemini")
 # Rough figures, for a reviewer with no stored review. An agent reads the diff at every turn.
 _AGENT_TOKENS = 80_000, 100, 4_000  # in, in for each changed line, and out
 _ONE_CALL_TOKENS = 2_000, 15, 1_000
@@ -33,7 +32,7 @@ class Pricing:
     def __init__(self, project: Project, snapshot: Snapshot) -> None:
         self._snapshot, self._store = snapshot, Store(project, snapshot.name)
         kind = snapshot.config["kind"]
-        self._is_agent = kind in _AGENTS
+        self._is_agent = kind in AGENTS
         # A command may be a linter or a paid tool. Every other kind says which it is.
         self._is_free = not snapshot.reviewer.paid and kind != "command"
         # A command's prices are not in its snapshot, so today's hold for each of its versions.
@@ -107,8 +106,7 @@ class Pricing:
     def _model(self) -> ModelConfig | None:
         """The model that it reviews with, if it is of a kind that has one."""
         config = self._snapshot.config
-        kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
-        if kind not in (*_AGENTS, "anthropic", "openai"):
+        if (kind := backend_of(config)) in (None, "command"):
             return None
         keys = {name: config.get(name) for name in ("model", "base_url", *Prices.model_fields)}
         return ModelConfig.model_validate({"kind": kind, **keys})

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from review_backtest.llm.backends import backend_of
 from review_backtest.llm.claude_settings import MODEL_VARIABLES, describe_connection, server_of
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.chosen_model import ChosenModel
@@ -29,9 +30,9 @@ _APIS = {
 def describe_setup(project: Project, snapshot: Snapshot) -> dict[str, str]:
     """Words by label, with no secret. A reviewer that calls no model has no first three."""
     config, reviewer = snapshot.launched, snapshot.reviewer
-    kind = config.get("backend", "claude") if config["kind"] == "model" else config["kind"]
+    kind = backend_of(config)
     lines = {}
-    if reached := _reached(project, kind, config):
+    if kind and (reached := _reached(project, kind, config)):
         login, endpoint = reached
         model = ChosenModel(snapshot).name or f"the default of {kind}"
         lines = {"Login": login, "Endpoint": endpoint, "Model": model}

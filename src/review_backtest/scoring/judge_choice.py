@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from review_backtest.llm.backends import AGENTS, backend_of
 from review_backtest.llm.claude_settings import MODEL_VARIABLES, read_claude_settings
 from review_backtest.llm.ledger import Ledger
 from review_backtest.llm.model import JudgeChoice, Model
@@ -26,7 +27,6 @@ ADD_A_JUDGE = (
 )
 
 _UNKNOWN = "it is not known where code may be sent"
-_AGENTS = ("claude", "codex", "gemini")
 # Back ends that read the same variables for their server and login.
 _FAMILIES = {"anthropic": "claude", "openai": "codex"}
 
@@ -85,7 +85,7 @@ def judge_of_past(project: Project, reviewers: Sequence[ReviewerInfo]) -> JudgeC
     if choice := choose_judge(project, known):
         return choice
     # Its kind alone finds the stored answers.
-    kinds = [{"kind": each.kind} for each in reviewers if each.kind in _AGENTS]
+    kinds = [{"kind": each.kind} for each in reviewers if each.kind in AGENTS]
     if not (choice := choose_judge(project, kinds)):
         return None
     doubt = (
@@ -140,7 +140,7 @@ def _on_the_same_service(
     """Those given, and then those of the config."""
 
     def is_alike(reviewer: Mapping[str, Any]) -> bool:
-        other = _backend_of(reviewer) or ""
+        other = backend_of(reviewer) or ""
         return _FAMILIES.get(other, other) == _FAMILIES.get(kind, kind)
 
     yield from filter(is_alike, reviewers)
@@ -151,7 +151,7 @@ def _on_the_same_service(
 
 def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | None:
     """The same program, server and login, and never the model that is being tested."""
-    kind = _backend_of(reviewer)
+    kind = backend_of(reviewer)
     if not kind or (kind == "command" and "run" not in reviewer):
         return None
     env = reviewer.get("env", {})
@@ -169,12 +169,6 @@ def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | N
     config = ModelConfig.model_validate({"kind": kind, **keys})
     choice = JudgeChoice(config, env, automatic=True, model_file=model_file)
     return _with_claudes_settings(project, choice)
-
-
-def _backend_of(reviewer: Mapping[str, Any]) -> str | None:
-    if reviewer["kind"] == "model":
-        return str(reviewer.get("backend", "claude"))
-    return reviewer["kind"] if reviewer["kind"] in _AGENTS else None
 
 
 def _with_claudes_settings(project: Project, choice: JudgeChoice) -> JudgeChoice:

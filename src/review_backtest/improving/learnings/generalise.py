@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
 
+from review_backtest.improving.leaks import Leaks
 from review_backtest.improving.learnings.diagnosis import Fix
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.model.learning import Learning, sure_misses
 from review_backtest.model.records import CaseResult
-from review_backtest.running.contamination.leaks import Leaks
 from review_backtest.scoring.match.defects import KINDS
 from review_backtest.support.markdown import one_line
 from review_backtest.support.words import overlap, terms

@@ -15,8 +15,10 @@ from review_backtest.cli.reviewing import (
     trials_option,
     with_evaluator,
 )
-from review_backtest.deciding.gate import gating as workflow
+from review_backtest.deciding.gate import gating
 from review_backtest.deciding.gate.rules import with_margin
+from review_backtest.deciding.gate.saved import side_paths
+from review_backtest.deciding.gate.sides import NO_BASELINE, sides_from_ref, sides_from_run
 from review_backtest.deciding.gate.verdict import GateResult
 from review_backtest.reports.decisions import findings_of, reviews_used, spending
 from review_backtest.reports.publish import publish_gate
@@ -70,20 +72,18 @@ def command(
         raise click.UsageError("Give either --baseline RUN or --base REF.")
     project = evaluator.project
     suite = load_suite(project, evaluator.repositories)
-    rules = workflow.gate_rules(project)
+    rules = gating.gate_rules(project)
     rules = rules if margin is None else with_margin(rules, margin)
     try:
         if baseline is not None:
-            sides = workflow.sides_from_run(
-                project, find_run(project, baseline, start_folder()), reviewer
-            )
+            sides = sides_from_run(project, find_run(project, baseline, start_folder()), reviewer)
         else:
-            sides = workflow.sides_from_ref(project, base or "", reviewer)
-        plans = workflow.plan_sides(evaluator, sides, suite, trials or workflow.FIRST_TRIAL)
-    except workflow.NO_BASELINE as cause:
-        gated = workflow.gate_without_baseline(project, cause)
+            sides = sides_from_ref(project, base or "", reviewer)
+        plans = gating.plan_sides(evaluator, sides, suite, trials or gating.FIRST_TRIAL)
+    except NO_BASELINE as cause:
+        gated = gating.gate_without_baseline(project, cause)
     else:
-        most = workflow.ceiling(evaluator, sides, suite, trials, plans)
+        most = gating.ceiling(evaluator, sides, suite, trials, plans)
         told = _ceiling_sentence(most, evaluator.ledger.limit)
         if evaluator.ledger.dry_run:
             roles = ("Baseline", "Candidate") if plans[1:] else ("Baseline and candidate",)
@@ -94,7 +94,7 @@ def command(
             return
         if most.reviews:
             say(told, err=True)
-        gated = workflow.gate(evaluator, sides, suite, rules, trials)
+        gated = gating.gate(evaluator, sides, suite, rules, trials)
     result, stem = gated.result, publish_gate(project, gated)
     _copy_reports(stem, junit, summary)
     for warning in result.warnings:
@@ -103,11 +103,11 @@ def command(
         print_json(result)
     else:
         _show(result, stem)
-        _show_doubts(result, workflow.side_paths(project, stem.name))
+        _show_doubts(result, side_paths(project, stem.name))
     sys.exit({"STABLE": 0, "UNSTABLE": EXIT_NO}.get(result.verdict, EXIT_INCOMPLETE))
 
 
-def _ceiling_sentence(most: workflow.Ceiling, max_cost: float | None) -> str:
+def _ceiling_sentence(most: gating.Ceiling, max_cost: float | None) -> str:
     if not most.reviews:
         return "Every review that this gate could need is stored."
     told = f"This gate makes at most {plural(most.reviews, 'review')} in all"

@@ -11,7 +11,7 @@ from review_backtest.deciding.compare import tally
 from review_backtest.deciding.gate.rules import Rule
 from review_backtest.deciding.gate.shift import (
     TOLERANCE_ALPHA,
-    Shift,
+    MeasureShift,
 )
 from review_backtest.deciding.margin import DefectsMargin, Margin
 from review_backtest.deciding.measures import (
@@ -172,7 +172,7 @@ def check_measure(
     if new is None or lacks_base or (check.gap and rule.kind == "blocking"):
         _not_evaluated(check, rule, check.gap or _why_unknown(rule.name))
     elif rule.kind != "informational":
-        change = Shift(measure, before, after, new if old is None else old, new)
+        change = MeasureShift(measure, before, after, new if old is None else old, new)
         if rule.name == "recall":
             cases = [
                 (tally(a), tally(b)) for a, b in zip(olds, news, strict=True) if b.counts_in_recall
@@ -239,7 +239,9 @@ def _allow_for_unchecked(
     check.gap = "; ".join(filter(None, (check.gap, gap)))
     after, worst = WRONG_AT_WORST.parts(news), check.model_copy()
     old, new = WRONG_AT_WORST.value(before), WRONG_AT_WORST.value(after) or 0
-    _decide(worst, rule, Shift(WRONG_AT_WORST, before, after, new if old is None else old, new))
+    _decide(
+        worst, rule, MeasureShift(WRONG_AT_WORST, before, after, new if old is None else old, new)
+    )
     if rule.kind == "blocking":
         could_turn = check.status != "BLOCK" and worst.status == "BLOCK"
     else:
@@ -255,7 +257,7 @@ def _not_evaluated(check: Check, rule: Rule, why: str) -> None:
         check.status = "WARN"
 
 
-def _decide(check: Check, rule: Rule, change: Shift) -> None:
+def _decide(check: Check, rule: Rule, change: MeasureShift) -> None:
     is_recall = rule.name == "recall"
     tolerance = rule.tolerance.given(change.old) if rule.tolerance else change.default_tolerance()
     worse = change.worse_than(change.old)
@@ -292,7 +294,7 @@ def _decide(check: Check, rule: Rule, change: Shift) -> None:
         check.gap = check.gap or "it is worse, and there are too few reviews to test that"
 
 
-def _is_unsettled(rule: Rule, change: Shift, *, fails: bool) -> bool:
+def _is_unsettled(rule: Rule, change: MeasureShift, *, fails: bool) -> bool:
     """Whether more trials of every case could well turn the check. A drop in recall is apart."""
     if fails and change.too_few:
         return True

@@ -13,7 +13,7 @@ _OWN_LIMIT_ALPHA = 0.05  # a limit that the user set needs less evidence than a 
 _EPSILON = 1e-9
 
 
-class Shift:
+class MeasureShift:
     """How much worse a measure got, and whether noise explains that."""
 
     def __init__(

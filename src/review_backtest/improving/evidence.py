@@ -4,10 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from review_backtest.llm.transcripts import read_transcript
 from review_backtest.model.learning import Learning, LearningIndex, sure_misses
 from review_backtest.model.records import CaseResult, ScoredFinding, Trial
-from review_backtest.running.store import TRANSCRIPT, review_text
+from review_backtest.running.store import transcript_in
 from review_backtest.support.markdown import one_line
 
 _MISSES, _CATCHES, _NOISE, _STEPS = 12, 8, 20, 25
@@ -63,6 +62,5 @@ def _finding(finding: ScoredFinding) -> str:
 
 def _steps(root: Path, trial: Trial) -> list[str]:
     """The tool calls in an agent's transcript: what it read, searched for and ran."""
-    path = root / (trial.review or "") / TRANSCRIPT
-    calls = read_transcript(review_text(path.read_bytes()) if path.is_file() else "").calls.values()
+    calls = transcript_in(root / (trial.review or "")).calls.values()
     return [f"- {x.tool} {one_line(json.dumps(x.given, ensure_ascii=False), 160)}" for x in calls]

@@ -13,7 +13,7 @@ from review_backtest.reviewers.snapshot import Snapshot, origins
 from review_backtest.reviewers.workflows.agent import WorkflowAgent
 from review_backtest.staging.checkout import ReviewerFile
 from review_backtest.support.errors import BacktestError
-from review_backtest.support.files import shown
+from review_backtest.support.files import as_text, shown
 from review_backtest.support.yamlfile import Keys
 from review_backtest.support.yamltext import YamlText
 
@@ -129,11 +129,11 @@ def skill_of(project: Project, snapshot: Snapshot) -> Skill:
             f"the prompt of '{snapshot.name}' is inside {entry}, which cannot be edited safely. "
             "Move it into the workflow step's `prompt`."
         )
-    paths, texts = origins(project.root, snapshot), {entry: _text(files[entry])}
+    paths, texts = origins(project.root, snapshot), {entry: as_text(files[entry])}
     for name in skill_files(files, entry).values():
         is_new = paths[name] not in (paths[other] for other in texts)
         if is_new and sum(map(len, texts.values())) + len(files[name]) <= _MOST_CHARACTERS:
-            texts[name] = _text(files[name])
+            texts[name] = as_text(files[name])
     return Skill(project, snapshot, texts)
 
 
@@ -141,8 +141,3 @@ def _prompt_in_workflow(agent: WorkflowAgent, files: Mapping[str, bytes]) -> Key
     workflow = agent.staged_workflow(files)
     key = next(key for key in workflow.action.prompts if workflow.step.inputs.get(key))
     return [*workflow.step.at, "with", key]
-
-
-def _text(content: bytes) -> str:
-    """Text that encodes back to the very same bytes."""
-    return content.decode(errors="surrogateescape")

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import posixpath
 import re
 import tempfile
@@ -15,7 +14,7 @@ from review_backtest.git.clone import clone_repository
 from review_backtest.llm.claude_settings import claude_folder
 from review_backtest.staging.checkout import ReviewerFile, write_files
 from review_backtest.support.errors import BacktestError, FileError
-from review_backtest.support.files import digest, read_text
+from review_backtest.support.files import digest, read_text, users_cache
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +115,7 @@ def _source(wanted: str, source: object, marketplace: Path) -> Path:
 def download(source: str) -> Path:
     """Cloned once and never updated, so that the reviewer's version stays as it is."""
     url = f"https://github.com/{source}.git" if re.fullmatch(r"[\w-]+/[\w.-]+", source) else source
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "backtest", "plugins")
+    cache = users_cache() / "backtest" / "plugins"
     folder = cache / digest(url)
     if not folder.exists():
         log.info("Cloning the workflow's plugins into %s", folder)

@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, ValidationError
 
+from review_backtest.llm.transcripts import Transcript, read_transcript
 from review_backtest.project.folders import Project
 from review_backtest.staging.checkout import ReviewerFile, remove, write_files
 from review_backtest.support.files import room, write_atomic
@@ -189,3 +190,9 @@ def _is_whole(stored: Stored) -> bool:
     if stored.about.hashes:
         return {name: _hash(content) for name, content in contents.items()} == stored.about.hashes
     return any(content.strip() for content in contents.values())
+
+
+def transcript_in(folder: Path) -> Transcript:
+    """That of the review in this folder. It is empty if the reviewer left none."""
+    path = folder / TRANSCRIPT
+    return read_transcript(review_text(path.read_bytes()) if path.is_file() else "")

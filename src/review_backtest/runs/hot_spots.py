@@ -1,13 +1,13 @@
 """Where the bugs are, and where the reviewer is least likely to stop the next one."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from review_backtest.git.commits import commits_by_folder, folder_of
 from review_backtest.git.repositories import Repositories
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import HotSpot, Recall
-from review_backtest.runs.metrics import recall_of
+from review_backtest.runs.metrics import recall_by_group, recall_of
 
 
 def folders_of(case: CaseResult) -> set[str]:
@@ -19,12 +19,12 @@ def _in_repository(case: CaseResult, folder: str) -> str:
 
 
 def by_pattern(cases: Sequence[CaseResult]) -> list[Recall]:
-    return _grouped(cases, lambda case: [case.pattern_type])
+    return recall_by_group(cases, lambda case: [case.pattern_type])
 
 
 def by_severity(cases: Sequence[CaseResult]) -> list[Recall]:
     """Gravest first. Minor bugs do not count in recall, so they are no group here."""
-    groups = _grouped(cases, lambda case: [case.severity or "not rated"])
+    groups = recall_by_group(cases, lambda case: [case.severity or "not rated"])
     return sorted(groups, key=lambda group: group.name)
 
 
@@ -36,7 +36,7 @@ def stands_out(group: Recall, overall: Recall) -> bool:
 
 def by_folder(cases: Sequence[CaseResult]) -> list[Recall]:
     """Recall by the folder of the fix. A fix in two folders counts under both."""
-    return _grouped(cases, folders_of)
+    return recall_by_group(cases, folders_of)
 
 
 def hot_spots(cases: Sequence[CaseResult], commits_by_folder: Mapping[str, int]) -> list[HotSpot]:
@@ -59,18 +59,6 @@ def hot_spots(cases: Sequence[CaseResult], commits_by_folder: Mapping[str, int])
             )
     spots.sort(key=lambda spot: (-spot.risk, spot.folder))
     return [spot.model_copy(update={"risk": spot.risk / spots[0].risk}) for spot in spots]
-
-
-def _grouped(
-    cases: Sequence[CaseResult], names: Callable[[CaseResult], Iterable[str]]
-) -> list[Recall]:
-    groups: dict[str, list[CaseResult]] = {}
-    for case in cases:
-        if case.counts_in_recall and case.evaluated:
-            for name in names(case):
-                groups.setdefault(name, []).append(case)
-    recalls = (recall_of(members, name) for name, members in groups.items())
-    return sorted(recalls, key=lambda group: (-group.cases, group.name))
 
 
 def folder_commits(repositories: Repositories, cases: Sequence[CaseResult]) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import NormalDist, fmean, median
 from typing import get_args
 
@@ -59,10 +59,16 @@ def _share_caught(of_each_case: Iterable[float | None], name: str) -> Recall:
 
 def by_perspective(cases: Sequence[CaseResult]) -> list[Recall]:
     """Recall by expected perspective. A case that expects two counts under both."""
+    return recall_by_group(cases, lambda case: case.expected_perspectives)
+
+
+def recall_by_group(
+    cases: Sequence[CaseResult], names: Callable[[CaseResult], Iterable[str]]
+) -> list[Recall]:
     groups: dict[str, list[CaseResult]] = {}
     for case in cases:
         if case.counts_in_recall and case.evaluated:
-            for name in case.expected_perspectives:
+            for name in names(case):
                 groups.setdefault(name, []).append(case)
     recalls = (recall_of(members, name) for name, members in groups.items())
     return sorted(recalls, key=lambda group: (-group.cases, group.name))

@@ -10,7 +10,7 @@ from pathlib import Path
 from review_backtest.cases.presenting import as_presented, names_a_fix
 from review_backtest.git.repositories import Repositories
 from review_backtest.git.repository import History
-from review_backtest.llm.transcripts import Transcript, read_transcript
+from review_backtest.llm.transcripts import Transcript
 from review_backtest.model.identity import same_commit
 from review_backtest.model.records import CaseResult, Conduct, Trial
 from review_backtest.project.casefile import Case, read_cases
@@ -25,7 +25,7 @@ from review_backtest.running.contamination.cutting_answers import (
 )
 from review_backtest.running.contamination.exposure import Exposure
 from review_backtest.running.isolation import sandbox_for
-from review_backtest.running.store import TRANSCRIPT, About, Stored, review_text
+from review_backtest.running.store import About, Stored, transcript_in
 from review_backtest.support.amounts import plural
 from review_backtest.support.words import terms
 
@@ -44,8 +44,7 @@ class Provenance:
         self.model = ChosenModel(snapshot)
 
     def add_to(self, case: CaseResult, trial: Trial, review: Stored) -> None:
-        path, about = review.folder / TRANSCRIPT, review.about
-        transcript = read_transcript(review_text(path.read_bytes()) if path.is_file() else "")
+        about, transcript = review.about, transcript_in(review.folder)
         trial.conduct = self._conduct(about, transcript)
         case.entries_cut = about.entries_cut
         # What was cut when the review was made: the fix may be named only since.

@@ -102,3 +102,13 @@ def shown(path: Path) -> str:
     """A path as the user would type it from the current folder."""
     relative = os.path.relpath(path)
     return str(path) if relative.startswith("..") else relative
+
+
+def as_text(content: bytes) -> str:
+    """Text that encodes back to the very same bytes."""
+    return content.decode(errors="surrogateescape")
+
+
+def users_cache() -> Path:
+    """Where the user's programs keep their caches."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from review_backtest.cases.mining.account import CANDIDATES, Inquiry
 from review_backtest.cases.mining.describing import describe_fix
@@ -18,7 +17,7 @@ from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError, NotAskedError
 from review_backtest.project.folders import Project
 from review_backtest.support.errors import GitError
-from review_backtest.support.files import cache_folder
+from review_backtest.support.files import cache_folder, users_cache
 from review_backtest.support.markdown import one_line
 
 log = logging.getLogger(__name__)
@@ -82,7 +81,7 @@ def open_histories(project: Project, named: str | None = None) -> list[History]:
     """Those that `--repository` selects. Where there is no `backtest/`, none is created."""
     if project.folder.is_dir() or named:
         return Repositories(project).chosen(named)
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
+    home = users_cache().resolve()
     return [History(find_clone(project), cache_folder(home / "review-backtest"), project.branch)]
 
 

@@ -16,6 +16,7 @@ from review_backtest.reviewers.instructions import PROSE
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.knowledge import Span, mentions, without
 from review_backtest.support.errors import GitError
+from review_backtest.support.files import as_text
 from review_backtest.support.outline import FRONT_MATTER
 
 KNOWLEDGE_BASE = "knowledge-base/"
@@ -147,8 +148,3 @@ def _entries(name: str, content: bytes) -> dict[str, list[tuple[str, Span]]]:
     for typed, span in mentions(name, as_text(content)) if b"\0" not in content else ():
         entries.setdefault(typed[:DIGITS], []).append((typed, span))
     return entries
-
-
-def as_text(content: bytes) -> str:
-    """Text that encodes back to the very same bytes."""
-    return content.decode(errors="surrogateescape")

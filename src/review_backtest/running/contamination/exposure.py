@@ -7,9 +7,10 @@ from typing import NamedTuple
 from review_backtest.model.identity import same_commit
 from review_backtest.model.learning import Learning, LearningIndex
 from review_backtest.model.records import SuiteCase
-from review_backtest.running.contamination.cutting_answers import DIGITS, as_text, entries_on
+from review_backtest.running.contamination.cutting_answers import DIGITS, entries_on
 from review_backtest.running.contamination.knowledge import HASH
 from review_backtest.running.contamination.tuning import Tuning
+from review_backtest.support.files import as_text
 from review_backtest.support.passages import Passages, quotable
 
 

@@ -80,7 +80,6 @@ def test_an_edit_tells_what_came_and_went():
 def test_comments_are_those_of_the_language():
     lines = ["a = '#' // 2  # half", "# all", "b"]
     assert without_comments(lines, "a.py") == ["a = '#' // 2  ", "", "b"]
-    assert without_comments(lines, "a.py", strings=False)[0] == "a =  // 2  "
     assert [token.line for token in tokens(lines, "a.py") if token.text == "b"] == [2]
     assert is_code("    // 2", "a.py")
     assert not is_code("    // 2", "a.c")

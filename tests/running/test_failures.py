@@ -14,7 +14,7 @@ import pytest
 from helpers import BACKTEST
 from lending import FEE_FOUND, error_of, outcomes, plant, script_reviewer
 from review_backtest.llm.events import claude_usage, json_lines, provider_error
-from review_backtest.reviewers.exits import ended_as_a_linter
+from review_backtest.reviewers.exit_codes import ended_as_a_linter
 from review_backtest.reviewers.scripts import unstaged_notes
 from review_backtest.reviewers.snapshot import is_secret
 from review_backtest.running import scheduler

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from review_backtest.llm.port import ModelError
 from review_backtest.reading import exports, strict, tidying
-from review_backtest.reading.asking import ask_judge
 from review_backtest.reading.formats import envelope, linters, plain, sarif
 from review_backtest.reading.formats.values import JSON_START, json_and_rest
+from review_backtest.reading.judge import ask_judge
 from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_prose
 from review_backtest.reading.repeats import mark_repeats

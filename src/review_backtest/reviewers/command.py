@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import Field, NonNegativeFloat
 
 from review_backtest.llm.events import claude_failure, claude_usage, json_lines, provider_error
-from review_backtest.reviewers.exits import ended_as_a_linter
+from review_backtest.reviewers.exit_codes import ended_as_a_linter
 from review_backtest.reviewers.paths import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
 from review_backtest.reviewers.scripts import StagedScripts, script_files, unstaged_notes

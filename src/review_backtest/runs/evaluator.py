@@ -85,9 +85,9 @@ class Evaluator:
         """The expected cost of each of these reviews that is not stored."""
         return self._scheduler(Work(snapshot, suite, trials)).estimates()
 
-    def evaluate(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Run:
+    def evaluate(self, snapshot: Snapshot, suite: Suite, trials: range) -> Run:
         """Get the reviews that the store lacks, and score all. Nothing goes to the results."""
-        return self.evaluate_all([snapshot], suite, trials, fresh)[0]
+        return self.evaluate_all([snapshot], suite, trials)[0]
 
     def evaluate_all(
         self,

@@ -49,9 +49,9 @@ def tokens(lines: Sequence[str], path: str = "") -> list[Token]:
     return found
 
 
-def without_comments(lines: Sequence[str], path: str = "", *, strings: bool = True) -> list[str]:
-    """Consecutive lines with their comments, and if asked their strings, cut out."""
-    kept = ("code", "string") if strings else ("code",)
+def without_comments(lines: Sequence[str], path: str = "") -> list[str]:
+    """Consecutive lines with their comments cut out."""
+    kept = ("code", "string")
     parts = (x if kind in kept else "\n" * x.count("\n") for kind, x in _spans(lines, path))
     return "".join(parts).split("\n")[: len(lines)]
 

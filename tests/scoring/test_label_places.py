@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from review_backtest.model.records import CaseResult, ScoredFinding, Span, Trial
+from review_backtest.model.verdicts import Verdict
 from review_backtest.scoring.label_file import read_labels
 from review_backtest.scoring.labels import Labels, apply_labels, remove_label, save_label
 from scored import LEAK, Shop, finding, only_trial
@@ -62,6 +63,18 @@ def test_it_goes_from_a_tables_row_to_the_section_if_their_line_has_no_other(tmp
         found.path, found.line = "a.py", 7
     labels = labelled(tmp_path / "labels.yaml", table, *[{"match": "same"}] * len(rows))
     assert matches(section, labels) == [match]
+
+
+@pytest.mark.parametrize(("question", "yes"), [("match", "same"), ("forward", "validated")])
+def test_a_yes_goes_to_the_part_that_the_judge_picks_and_not_the_longest(tmp_path, question, yes):
+    labels = labelled(tmp_path / "labels.yaml", split((100, 200)), {question: yes})
+    case = split((100, 130), (131, 200))
+    findings = case.trials[0].findings
+    findings[0].verdicts.on(question).append(Verdict(value=yes, by="judge"))
+    for _ in range(2):
+        apply_labels(case, labels)
+        assert [getattr(x, question) == yes for x in findings] == [True, False]
+        assert getattr(findings[0], f"{question}_by") == "label"
 
 
 def test_it_says_nothing_of_another_review(tmp_path):

@@ -3,6 +3,7 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -29,7 +30,7 @@ from review_backtest.support.files import locked
 Given = dict[int, Label]  # by their positions in the file
 
 # What is so of a passage if it is so of one part of it. The other answers speak of every part.
-_YES = {"match": "same", "forward": "validated", "truth": "defect"}
+_YES: dict[QuestionName, str] = {"match": "same", "forward": "validated", "truth": "defect"}
 _NOT_FOLLOWED = Verdict(
     value="unvalidated",
     unsure=True,
@@ -66,8 +67,11 @@ class Labels:
         on_commit = self._by_commit.get(case.bug_commit[:7], {})
         return {at: x for at, x in on_commit.items() if x.is_for(about or case.id, among)}
 
-    def place(self, given: Given, trial: Trial) -> list[Given]:
-        """Those on each finding or its duplicates. The withdrawn findings come last."""
+    def place(self, given: Given, trial: Trial, sibling: int | None = None) -> list[Given]:
+        """Those on each finding or its duplicates. The withdrawn findings come last.
+
+        `sibling` is the number of the case that they were given for, if that is another.
+        """
         findings = [*trial.findings, *trial.dropped]
         placed: list[Given] = [{} for _ in findings]
         keys = [{finding.key, *finding.aliases} for finding in findings] if given else []
@@ -76,8 +80,9 @@ class Labels:
             for at in same:
                 placed[at][position] = label
             for place in () if same else self._places_in(trial, label):
-                for rank, at in enumerate(findings_at(place, findings)):
-                    placed[at][position] = _without(label, _yeses(label)) if rank else label
+                parts = {at: findings[at] for at in findings_at(place, findings)}
+                for at, share in _shared_out(label, parts, sibling).items():
+                    placed[at][position] = share
         placed = [self._merged(own, trial) for own in placed]
         first_dropped = len(trial.findings)
         dropped = ([first_dropped + at for at in group] for group in concerns(trial.dropped))
@@ -98,7 +103,7 @@ class Labels:
             pairs = list(product(self._places_in(trial, one), self._places_in(trial, other)))
             return bool(pairs) and not any(a.overlaps(b) for a, b in pairs)
 
-        def overruled(label: Label) -> set[str]:
+        def overruled(label: Label) -> set[QuestionName]:
             others = (other for other in given.values() if are_apart(label, other))
             return {question for other in others for question in _yeses(other)} - _yeses(label)
 
@@ -140,8 +145,25 @@ class Labels:
         return next((x.truth for x in reversed(self._all) if x.truth and x.finding in keys), None)
 
 
-def _yeses(label: Label) -> set[str]:
+def _yeses(label: Label) -> set[QuestionName]:
     return {question for question, yes in _YES.items() if getattr(label, question) == yes}
+
+
+def _shared_out(label: Label, parts: Mapping[int, ScoredFinding], sibling: int | None) -> Given:
+    """A yes to a passage that is now several findings is on one of them.
+
+    That is the one of which the judge or the scorer says so too, and else the first of `parts`.
+    """
+
+    def agrees(question: QuestionName, at: int) -> bool:
+        found = parts[at].verdicts
+        given = found.on(question)
+        if question == "match" and sibling is not None:
+            given = found.siblings.get(sibling, [])
+        return any(x.value == _YES[question] for x in without(given, "label")[-1:])
+
+    holders = {x: max(parts, key=partial(agrees, x), default=None) for x in _yeses(label)}
+    return {at: _without(label, [x for x in holders if holders[x] != at]) for at in parts}
 
 
 def _without(label: Label, questions: Collection[str]) -> Label:
@@ -160,7 +182,8 @@ def apply_labels(case: CaseResult, labels: Labels) -> None:
             _put_on_top(found.forward, given, "forward")
             _put_on_top(found.truth, given, "truth")
         for number, of_sibling in theirs.items():
-            for finding, given in zip(findings, labels.place(of_sibling, trial), strict=True):
+            placed = labels.place(of_sibling, trial, number)
+            for finding, given in zip(findings, placed, strict=True):
                 _put_on_top(finding.verdicts.siblings.setdefault(number, []), given, "match")
         for finding in trial.findings:
             if not (finding.verdicts.forward or finding.is_known_bug):

@@ -156,3 +156,20 @@ def test_several_files_take_one_call(judge):
     texts = {"a.md": "Refunds go twice.", "b.md": "Dates slip.", "c.txt": "a.py:3: error: Unused"}
     assert len(read_reviews(texts, (), model).findings) == 3
     assert model.use().asked == 1
+
+
+@pytest.mark.parametrize("slip", [' for "0"."}', ' for \\d."}', '."},'])
+def test_whole_json_with_a_slip_goes_to_the_judge_and_is_not_bought_again(judge, slip):
+    text = '{"findings": [{"path": "a.py", "line": 9, "text": "It divides by zero' + slip + "]}"
+    offline = read_review(text)
+    assert (offline.needs_judge, offline.unfinished) == (True, False)
+    model = judge({"rows": [[1, 1]], "quote": "It divides by zero", "path": "a.py", "line": 9})
+    assert [x.location for x in read_review(text, ["a.py"], model).findings] == ["a.py:9"]
+
+
+def test_a_judge_may_give_its_cost_on_a_line_of_its_own(judge, tmp_path):
+    model = judge({"rows": [[2, 3]]})
+    with (tmp_path / "answer").open("a") as answer:
+        answer.write('\n{"total_cost_usd": 0.25}')
+    assert read_review(REVIEW, (), model).by_judge
+    assert model.use().cost == 0.25

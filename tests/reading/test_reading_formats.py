@@ -123,3 +123,58 @@ def test_checkstyle_is_clean_only_when_whole():
     assert read_review('<checkstyle><file name="a.py"/></checkstyle>').readable
     assert not read_review('<checkstyle><file name="a.py">').readable
     assert not read_review("<checkstyle><file><exception/></file></checkstyle>").readable
+
+
+LEAK = {"path": "a.py", "line": 9, "message": "The file is never closed."}
+
+
+@pytest.mark.parametrize(
+    "review",
+    [
+        "No issues found.",
+        "- [Important] a.py:9 The file is never closed.",
+        "## Important\n\n### a.py:9 A leak\nThe file is never closed.",
+        "::error file=a.py,line=9::The file is never closed.",
+        "[]",
+        '{"findings": []}',
+        json.dumps({"findings": [LEAK]}, indent=1),
+        json.dumps(LEAK),
+    ],
+)
+@pytest.mark.parametrize(
+    "cost",
+    [
+        {"total_cost_usd": 0.12},
+        {"model": "m", "usage": {"input_tokens": 5, "output_tokens": 3}, "duration_ms": 9},
+    ],
+)
+def test_a_last_line_with_the_cost_is_no_part_of_the_review(review, cost):
+    assert read_review(f"{review}\n{json.dumps(cost)}\n") == read_review(review)
+
+
+def test_a_last_line_with_more_than_the_cost_is_read():
+    last = json.dumps({"findings": [LEAK], "total_cost_usd": 0.12})
+    assert places(read_review(f"Starting\n{last}")) == ["a.py:9"]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [[LEAK | {"type": "error"}], LEAK | {"type": "error"}, {"status": "failed", "issues": [LEAK]}],
+)
+def test_a_review_that_fails_the_change_has_not_itself_failed(document):
+    assert places(read_review(json.dumps(document))) == ["a.py:9"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"status": "failed", "findings": []}),
+        json.dumps({"error": "quota", "findings": [LEAK]}),
+        json.dumps([LEAK, {"type": "error", "message": "Crashed at tool.py:3"}]),
+        *(json.dumps({"findings": [LEAK]})[:-end] for end in (1, 2, 3, 9, 40)),
+        '{"findings": [{"text": "It reads rows[0]',
+        json.dumps({"findings": [LEAK]})[:-2] + "\nConnection lost",
+    ],
+)
+def test_json_that_broke_off_is_unfinished(text):
+    assert read_review(text).unfinished

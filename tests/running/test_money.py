@@ -24,6 +24,16 @@ def test_a_run_says_what_it_spent(site):
     assert "Spent" not in site.cli("run").stderr
 
 
+@pytest.mark.parametrize("said", ["No issues found.", ""])
+def test_a_clean_review_with_a_line_for_its_cost_is_a_miss(site, said):
+    plant(site)
+    printed = f'{said}\n{{"total_cost_usd": 0.4}}'
+    script_reviewer(site, f"print({printed!r})", silent_when_clean=True)
+    record = site.json("run", "--max-cost", 5)
+    assert (set(outcomes(record)), record["spent"]) == ({"missed"}, 0.8)
+    assert not record["summary"]["provisional"]
+
+
 def test_a_review_that_timed_out_counts_by_its_transcript(site, tmp_path, monkeypatch):
     plant(site)
     tally = {"input_tokens": 150_000, "output_tokens": 30_000}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from review_backtest.llm.events import claude_usage, json_lines
+from review_backtest.llm.events import claude_usage, json_lines, without_cost_line
 from review_backtest.llm.port import Answer, ModelError, Prompt
 from review_backtest.llm.prices import CHARACTERS_TO_A_TOKEN, priced
 from review_backtest.llm.prompts import schema_in_words
@@ -38,4 +38,4 @@ class Client:
         if done.code:
             cause = done.complaint or "no output"
             raise ModelError(f"the command exited with {done.code}: {cause}", usage)
-        return Answer(done.stdout, usage)
+        return Answer(without_cost_line(done.stdout) or done.stdout, usage)

@@ -17,6 +17,7 @@ from review_backtest.support.usage import Usage
 
 Event = dict[str, Any]
 
+_USAGE_KEYS = ("total_cost_usd", "usage", "modelUsage")
 _BAD_KEY = re.compile(
     r"(?i)\b401\b|unauthori[sz]ed|authenticat|not logged in|api[ _-]key|auth method"
 )
@@ -40,6 +41,15 @@ def json_lines(output: str) -> list[Event]:
             if line.startswith("{"):
                 events.append(json.loads(line))
     return events
+
+
+def without_cost_line(output: str) -> str:
+    """A command may end with a line of JSON that only says what it used. That is no answer."""
+    before, _, last = output.rstrip().rpartition("\n")
+    event = next(iter(json_lines(last)), {})
+    said = (value for key, value in event.items() if key not in (*_USAGE_KEYS, "model"))
+    is_cost_line = event.keys() & _USAGE_KEYS and all(isinstance(x, int | float) for x in said)
+    return before if is_cost_line and not event.get("is_error") else output
 
 
 def claude_usage(result: Event) -> Usage:

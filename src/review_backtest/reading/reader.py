@@ -10,10 +10,11 @@ import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
+from review_backtest.llm.events import without_cost_line
 from review_backtest.llm.port import ModelError
 from review_backtest.reading import exports, strict, tidying
 from review_backtest.reading.formats import envelope, linters, plain, sarif
-from review_backtest.reading.formats.values import JSON_START, json_and_rest
+from review_backtest.reading.formats.values import JSON_START, is_cut_off, json_and_rest
 from review_backtest.reading.judge import ask_judge
 from review_backtest.reading.places import Places
 from review_backtest.reading.prose import read_prose
@@ -59,7 +60,8 @@ def read_reviews(
 
 
 def answer_in(texts: Mapping[str, str]) -> Mapping[str, str]:
-    """The files to read. Earlier messages count only if the last is not plainly the review."""
+    """The text to read. Earlier messages count only if the last is not plainly the review."""
+    texts = {name: without_cost_line(text) or text for name, text in texts.items()}
     last = {name: text for name, text in texts.items() if name != EARLIER_MESSAGES}
     return last if len(last) < len(texts) and read_reviews(last).readable else texts
 
@@ -207,12 +209,14 @@ def _read_json(text: str, places: Places) -> list[Reading]:
     try:
         document, rest = json_and_rest(text)
     except ValueError as error:
-        return [Reading(problem=f"its JSON is cut off or broken: {error}")]
+        if is_cut_off(text, error):
+            return [Reading(problem=f"its JSON is cut off: {error}")]
+        return [Reading(problem=f"its JSON is broken: {error}", needs_judge=True, prose=text)]
     return _with_rest(_read_document(document, places), rest, text)
 
 
 def _read_document(document: Any, places: Places) -> list[Reading]:
-    if failure := envelope.failure(document):
+    if failure := envelope.failure(document, places):
         return [Reading(problem=failure)]
     if parts := exports.read(document, places, _read_text):
         return parts

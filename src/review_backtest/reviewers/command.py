@@ -4,11 +4,18 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat
 
-from review_backtest.llm.events import claude_failure, claude_usage, json_lines, provider_error
+from review_backtest.llm.events import (
+    claude_failure,
+    claude_usage,
+    json_lines,
+    provider_error,
+    without_cost_line,
+)
 from review_backtest.reviewers.exit_codes import ended_as_a_linter
 from review_backtest.reviewers.paths import staged_name
 from review_backtest.reviewers.protocol import Review, Reviewer, ReviewerOptions
@@ -70,13 +77,15 @@ class Command(Reviewer):
         if result.get("type") == "result" and (cause := claude_failure(result)):
             raise provider_error(cause, usage, result.get("api_error_status"))
         warnings = self._range_warnings(stage)
+        printed, done = done.stdout, replace(done, stdout=without_cost_line(done.stdout))
         if not done.code:
-            is_silent = not done.stdout.strip() and not done.stderr.strip()
-            is_clean = is_silent and self.options.silent_when_clean
-            return Review(_NO_FINDINGS if is_clean else done.stdout, usage, warnings)
+            if done.stdout.strip():
+                return Review(printed, usage, warnings)
+            is_clean = self.options.silent_when_clean and not done.stderr.strip()
+            return Review(_NO_FINDINGS if is_clean else "", usage, warnings)
         failure = f"the command exited with {done.code}: {done.complaint or 'no output'}"
         if ended_as_a_linter(done):
-            return Review(done.stdout, usage, warnings, failure)
+            return Review(printed, usage, warnings, failure)
         if isinstance(error := provider_error(failure, usage), AllowanceError):
             raise error
         remedy = " (If a finished review ends like this, have the command exit with 0.)"

@@ -38,6 +38,14 @@ def json_and_rest(text: str) -> tuple[Any, str]:
     return found[0] if is_single else _joined(_joined(found)), "".join([*rest, text[at:]])
 
 
+def is_cut_off(text: str, error: ValueError) -> bool:
+    """Whether JSON that does not parse lacks its end. Else it has a slip, like a bare quote."""
+    if not isinstance(error, json.JSONDecodeError):
+        return False
+    ran_out = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+    return ran_out or not text.rstrip().endswith(("}", "]"))
+
+
 def _joined(pages: list[Any]) -> list[Any]:
     return [item for page in pages for item in (page if isinstance(page, list) else [page])]
 

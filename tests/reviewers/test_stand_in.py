@@ -144,6 +144,34 @@ def test_what_nobody_would_see_is_not_scored(site):
     assert "line is missing" in refused and "pending" in unseen
 
 
+def test_an_inline_comment_outside_the_diff_is_refused(site):
+    lines = [f"a{number} = 0\n" for number in range(1, 31)]
+    files = {"package-lock.json": "{}\n", 'qué "x".py': "a\n", "z.py": "".join(lines)}
+    site.repo.commit("Start", {**files, "same.py": "a\n"})
+    lines[4:5], lines[25:26] = ["b = 0\n", "c = 0\n"], []
+    edits = {"package-lock.json": "[]\n" * 900, 'qué "x".py': "b\n", "z.py": "".join(lines)}
+    site.add_case("Lost", site.repo.commit("Change", edits), None, DESCRIPTION)
+    places = {
+        "z.py -F line=2": True,
+        "z.py -F line=9": True,
+        "z.py -F line=10": False,
+        "z.py -F line=9 -f side=LEFT": False,
+        "z.py -F start_line=4 -F line=6": True,
+        "z.py -F start_line=4 -F line=25": False,
+        "z.py -f subject_type=file": True,
+        """'qué "x".py' -F line=2""": False,
+        "same.py -F line=1": False,
+    }
+    calls = (f"gh api {COMMENTS} -f body=Wrong -f path={x}" for x in places)
+    script = [f"{call} >/dev/null 2>&1; echo $? >> ../reviews/out/codes" for call in calls]
+    site.write({"review.sh": "\n".join(["mkdir ../reviews/out", *script])})
+    reviewer = {"kind": "command", "run": "sh review.sh"}
+    # The lock file is then left out of the diff, and must not take the next file's lines.
+    site.configure(reviewers={"script": reviewer}, limits={"diff_bytes": 2000})
+    codes = site.read(f"{only_trial(site.json('run'))['review']}/out/codes").split()
+    assert dict(zip(places, (code == "0" for code in codes), strict=True)) == places
+
+
 def test_a_trial_does_not_see_the_comments_of_the_one_before(site):
     add_bug(site)
     review_with(site, f"test -z \"$(gh pr view --comments)\" && gh pr comment -b '{REVIEW}'")

@@ -78,10 +78,13 @@ class StandInForge:
             _, mark, hunks = section.partition("\n@@")
             patches[section.partition("\n")[0]] = mark[1:] + hunks
         files = []
-        for status, patch in zip(words, patches.values(), strict=False):
+        for status in words:
             file: Json = {"previous_filename": next(words)} if status[0] == "R" else {}
-            added, deleted = patch.count("\n+"), patch.count("\n-")
             file |= {"filename": next(words), "status": _STATUSES.get(status[0], "modified")}
+            # The diff has the same order, but may lack generated files.
+            header = next(iter(patches), "")
+            patch = patches.pop(header) if _is_header_of(header, file["filename"]) else ""
+            added, deleted = patch.count("\n+"), patch.count("\n-")
             file |= {"additions": added, "deletions": deleted, "changes": added + deleted}
             files.append(file | ({"patch": patch} if patch else {}))
         return files
@@ -139,3 +142,10 @@ class StandInForge:
     def log(self) -> list[Json]:
         path = Path(self.stage, LOG)
         return list(map(json.loads, path.read_bytes().splitlines())) if path.exists() else []
+
+
+def _is_header_of(header: str, name: str) -> bool:
+    if header.endswith('"'):  # git quotes an unusual name, with the escapes of C
+        header = os.fsencode(header[:-1]).decode("unicode_escape")
+        return header.encode("latin-1").decode(errors="replace").endswith(f'"b/{name}')
+    return os.fsencode(header).decode(errors="replace").endswith(f" b/{name}")

@@ -122,14 +122,30 @@ def inline_comment(forge: StandInForge, fields: Json) -> Json:
     line = line or start or (position and _line_at(forge, path, position))
     if not line and fields.get("subject_type") != "file":
         raise _invalid("line is missing")
-    place = {"path": path, "line": line or None, "start_line": start or None}
-    return comment | place | {"side": fields.get("side") or "RIGHT"}
+    side = fields.get("side") or "RIGHT"
+    _check_in_diff(forge, path, [(line, side), (start, fields.get("start_side") or side)])
+    return comment | {"path": path, "line": line or None, "start_line": start or None, "side": side}
 
 
 def body_in(fields: Json) -> str:
     if not isinstance(body := fields.get("body"), str) or not body.strip():
         raise _invalid("body cannot be blank")
     return body
+
+
+def _check_in_diff(forge: StandInForge, path: str, ends: list[tuple[int, str]]) -> None:
+    """GitHub takes a comment only on lines that one hunk shows, changed or not."""
+    file = next((file for file in forge.files if file["filename"] == path), None)
+    if not file:
+        raise _invalid("path could not be resolved: the pull request does not change that file")
+    # A generated file that was left out of the diff has changes that are not known here.
+    if not (ends := [end for end in ends if end[0]]) or "patch" not in file:
+        return
+    for hunk in re.findall(r"(?m)^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", file["patch"]):
+        old, new = (range(int(at), int(at) + int(n or 1)) for at, n in (hunk[:2], hunk[2:]))
+        if all(line in (old if side == "LEFT" else new) for line, side in ends):
+            return
+    raise _invalid("line must be part of the diff, and in the same hunk as start_line")
 
 
 def _line_at(forge: StandInForge, path: str, position: int) -> int:

@@ -77,6 +77,29 @@ def test_a_named_judge_keeps_a_server_of_its_own(site, judged_at):
     assert judged_at() == {"http://own.test"}
 
 
+@pytest.mark.parametrize(
+    "backend, kind", [("claude", "claude"), ("anthropic", "claude"), ("openai", "openai")]
+)
+def test_a_named_judge_goes_to_a_model_reviewers_server(site, backend, kind):
+    site.write({"prompt.md": "Review."})
+    once = {"kind": "model", "prompt": "prompt.md", "backend": backend}
+    once |= {"base_url": GATEWAY, "api_key_env": "TEAM_KEY"}
+    site.configure(reviewers={"once": once}, judge={"kind": kind, "model": "big"})
+    config = default_judge(site.project).config
+    assert (config.base_url, config.api_key_env, config.model) == (GATEWAY, "TEAM_KEY", "big")
+    site.configure(reviewers={"once": once}, judge={"kind": kind, "api_key_env": "OTHER_KEY"})
+    choice = default_judge(site.project)
+    assert "`base_url`" in choice.doubt and not choice.config.base_url
+
+
+def test_a_named_judge_goes_through_a_commands_gateway(site, judged_at):
+    env = TEAM["env"] | {"OWN": "1"}
+    script = {"kind": "command", "run": f"echo '{REVIEW.strip()}'", "env": env}
+    site.configure(reviewers={"script": script}, judge="claude")
+    site.cli("run")
+    assert judged_at() == {GATEWAY} and "OWN" not in default_judge(site.project).env
+
+
 def test_a_named_judge_is_not_asked_while_the_reviewer_cannot_be_read(site):
     site.configure(reviewers={"ci": {"kind": "claude", "workflow": "gone.yml"}}, judge="claude")
     assert "gone.yml" in default_judge(site.project).doubt

@@ -5,6 +5,7 @@ given here as the settings that it is launched with.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -29,6 +30,11 @@ ADD_A_JUDGE = (
 _UNKNOWN = "it is not known where code may be sent"
 # Back ends that read the same variables for their server and login.
 _FAMILIES = {"anthropic": "claude", "openai": "codex"}
+_VARIABLES = {
+    "claude": ("ANTHROPIC_", "CLAUDE_CODE_", "AWS_", "CLOUD_ML_"),
+    "codex": ("OPENAI_", "CODEX_"),
+    "gemini": ("GEMINI_", "GOOGLE_"),
+}
 
 
 @dataclass(frozen=True)
@@ -131,6 +137,14 @@ def _named(
         return JudgeChoice(config, doubt=f"{_UNKNOWN}: {error}")
     env = {k: v for k, v in alike.get("env", {}).items() if not MODEL_VARIABLES.fullmatch(k)}
     env.pop("GEMINI_MODEL", None)
+    if alike.get("kind") == "command":  # the rest is for its own program
+        env = {k: v for k, v in env.items() if k.startswith(_VARIABLES[_family(config.kind)])}
+    key = alike.get("api_key_env")
+    if url := alike.get("base_url"):
+        if config.api_key_env not in (None, key):
+            doubt = "the reviewer has a `base_url`, and the judge another key. Give it one too."
+            return JudgeChoice(config, doubt=f"{_UNKNOWN}: {doubt}")
+        config = config.model_copy(update={"base_url": url, "api_key_env": key})
     return _with_claudes_settings(project, JudgeChoice(config, env))
 
 
@@ -140,13 +154,20 @@ def _on_the_same_service(
     """Those given, and then those of the config."""
 
     def is_alike(reviewer: Mapping[str, Any]) -> bool:
-        other = backend_of(reviewer) or ""
-        return _FAMILIES.get(other, other) == _FAMILIES.get(kind, kind)
+        if reviewer["kind"] == "command":  # it may start that service's program
+            own = re.findall(r"\w*(?:BASE_URL|_USE_\w+)", str(reviewer.get("env")))
+            return any(name.startswith(_VARIABLES[_family(kind)]) for name in own)
+        return _family(backend_of(reviewer) or "") == _family(kind)
 
     yield from filter(is_alike, reviewers)
     for name, keys in project.config.reviewers.items():
-        if is_alike({"kind": name} | {key: str(x).strip().lower() for key, x in keys.items()}):
+        typed = {key: str(x).strip().lower() for key, x in keys.items()}
+        if is_alike({"kind": name, **typed, "env": keys.get("env")}):
             yield todays_settings(project, name)
+
+
+def _family(backend: str) -> str:
+    return _FAMILIES.get(backend, backend)
 
 
 def _automatic(project: Project, reviewer: Mapping[str, Any]) -> JudgeChoice | None:

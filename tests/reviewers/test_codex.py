@@ -73,6 +73,15 @@ def test_the_built_in_review_gets_a_ranges_title(site, api):
     assert case["change"]["title"] and case["change"]["title"] in api.sent
 
 
+def test_a_transcript_that_shows_a_read_of_the_cases_marks_the_case(site, api):
+    add_bug(site)
+    site.configure(reviewers={"codex": {"prompt": "Review."}}, judge="none", sandbox=False)
+    api.script(shell(f"cat {site.project.cases_file}"), REVIEW)
+    (case,) = site.json("run")["cases"]
+    assert "The last page is lost" in outputs(api)[0]
+    assert "its transcript shows" in case["seen"]
+
+
 def test_a_skill_writes_its_review(site, api):
     add_old_bug(site)
     write(Path.home(), {SKILL: skill("review-shop", "PERSONAL-MARKER")})

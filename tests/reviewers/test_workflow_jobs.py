@@ -151,9 +151,72 @@ def test_only_a_job_that_was_scored_wrongly_has_a_new_revision(site):
         return take_snapshot(site.project, None).config.keys() & {"revision", "review_file"}
 
     assert not revision(agent(claude_args=f"{MAY_POST} --model a", prompt=f"Review {NUMBER}."))
-    assert revision(agent())
+    assert not revision(agent())
+    site.write({".claude/commands/look.md": "---\nallowed-tools: Bash(gh pr comment:*)\n---\nGo."})
+    assert not revision(agent(prompt="/look"))
+    assert revision(agent(prompt="Post it with gh pr comment."))
     assert revision(agent(claude_args=f"{MAY_POST} --model a", env={"ANTHROPIC_MODEL": "b"}))
     assert revision(agent(claude_args=f"{MAY_POST} mcp__github__get_pull_request"))
+
+
+MAY_COMMENT = "---\nallowed-tools: Bash(gh pr comment:*)\n---\nReview."
+ANSWER = "${{ steps.agent.outputs.execution_file }}"
+PLUGIN = {"prompt": "/checks:look", "plugins": "checks@acme", "plugin_marketplaces": "./market"}
+IN_PLUGIN = "market/checks/commands/look.md"
+SETTINGS = ".claude/settings.json"
+
+
+@pytest.mark.parametrize(
+    "inputs, files, keys, only_prints",
+    [
+        ({}, {}, {}, True),
+        ({"prompt": "Read gh pr view --comments."}, {}, {}, True),
+        ({"prompt": "Post with gh pr comment."}, {}, {}, False),
+        ({"claude_args": MAY_POST}, {}, {}, False),
+        ({}, {}, {"allowed_tools": ["Bash(gh *)"]}, False),
+        ({}, {SETTINGS: '{"permissions": {"allow": ["Bash(gh api:*)"]}}'}, {}, False),
+        ({}, {SETTINGS: '{"permissions": {"deny": ["Bash"]}}'}, {}, True),
+        ({"prompt": "/look"}, {".claude/commands/look.md": MAY_COMMENT}, {}, False),
+        ({"prompt": "/look"}, {".claude/commands/look.md": "Mind the Bash."}, {}, True),
+        (PLUGIN, {IN_PLUGIN: MAY_COMMENT}, {}, False),
+        (PLUGIN, {IN_PLUGIN: "Review."}, {}, True),
+    ],
+)
+def test_what_is_printed_counts_only_for_a_job_that_is_not_meant_to_post(
+    site, inputs, files, keys, only_prints
+):
+    catalogue = {"name": "acme", "plugins": [{"name": "checks", "source": "./checks"}]}
+    site.write({"market/.claude-plugin/marketplace.json": json.dumps(catalogue), **files})
+    use(site, of_steps(agent(**inputs)), **keys)
+    snapshot = take_snapshot(site.project, None)
+    assert snapshot.reviewer.only_prints(snapshot.instruction_files) == only_prints
+    assert any("prints is scored" in note for note in snapshot.notes) == only_prints
+
+
+def test_a_job_whose_later_step_may_not_post_is_not_taken_for_one_that_prints(site):
+    add_bug(site)
+    post = {"run": f"gh pr comment 1 -F {ANSWER}"}
+    use(site, of_steps(agent(), post, permissions={"pull-requests": "read"}))
+    assert "none is seen to post it" in site.cli("run", "--dry-run", code=2).output
+
+
+@pytest.mark.parametrize(
+    "condition, posts",
+    [
+        ("inputs.post", False),
+        (False, False),
+        ("always() && !inputs.post", True),
+        ("hashFiles('out.md') != ''", True),
+        ("github.event.pull_request.draft == false", True),
+    ],
+)
+def test_a_later_step_that_is_switched_off_posts_nothing(site, condition, posts):
+    post = {"if": condition, "run": "gh pr comment 1 -F out.md"}
+    on = {"workflow_call": {"inputs": {"post": {"type": "boolean", "default": True}}}}
+    called = of_jobs(on, look={"steps": [agent(prompt="Write out.md."), post]})
+    site.write({".github/workflows/in.yml": called})
+    use(site, of_jobs(review={"uses": "./.github/workflows/in.yml", "with": {"post": False}}))
+    assert take_snapshot(site.project, None).config.get("review_file", []) == ["out.md"] * posts
 
 
 def test_init_finds_each_agents_workflow_and_names_one_that_it_cannot_run(site):
@@ -191,6 +254,17 @@ def test_a_workflow_that_can_no_longer_post_catches_nothing(site, api, step, job
     trial = only_trial(site.json("run", "--no-judge"))
     assert (trial["outcome"], trial["findings"]) == ("missed", [])
     assert FINDING in site.read(f"{trial['review']}/not-posted/answer.md")
+
+
+@pytest.mark.programs
+def test_a_job_that_is_read_in_its_summary_is_scored_on_what_it_prints(site, api):
+    add_bug(site)
+    show = {"run": "cat ${{ steps.agent.outputs.execution_file }} >> $GITHUB_STEP_SUMMARY"}
+    use(site, of_steps(agent(), show))
+    api.script(REVIEW)
+    run = site.json("run", "--no-judge")
+    assert only_trial(run)["outcome"] == "detected"
+    assert any("what its agent prints is scored" in warning for warning in run["warnings"])
 
 
 @pytest.mark.programs

@@ -22,6 +22,7 @@ from helpers import Repo, write
 from mock_agents import make_server
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
+from workflows import MAY_POST, agent, of_steps, use
 
 PROMPT = {"kind": "claude", "prompt": "Review."}
 RESULT = {"type": "result", "num_turns": 1}
@@ -79,6 +80,30 @@ def test_the_gate_does_not_pass_on_what_was_not_meant(site, claude, before, afte
     result = site.json("gate", "--baseline", baseline, "--trials", 1, code=3 if reason else 0)
     assert result["verdict"] == ("INCOMPLETE" if reason else "STABLE")
     assert (reason or "") in result["reason"]
+
+
+LATER = {"run": "gh pr comment 1 -F ${{ steps.agent.outputs.execution_file }}"}
+
+
+@pytest.mark.parametrize(
+    "steps, first, keys",
+    [
+        # It posts for one case, and has nothing to say of the other.
+        ([agent(claude_args=MAY_POST)], f"git log | grep -q FIX-MARKER || {POST}", {}),
+        ([agent(), LATER], "", {}),
+        ([agent(), LATER], "", {"review_file": "-"}),
+    ],
+)
+def test_the_gate_does_not_pass_a_job_that_lost_its_way_to_post(site, claude, steps, first, keys):
+    add_bug(site)
+    add_bug(site)
+    use(site, of_steps(*steps), **keys)
+    claude(first=first)
+    baseline = site.json("run", "--no-judge")["id"]
+    use(site, of_steps(agent()), **keys)
+    claude()
+    result = site.json("gate", "--baseline", baseline, "--trials", 1, "--no-judge", code=3)
+    assert "the candidate none" in result["reason"]
 
 
 def test_a_run_says_that_claude_fell_back(site, claude):

@@ -32,6 +32,7 @@ from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.workflows.agent import WorkflowAgent, WorkflowOptions, in_home
 from review_backtest.reviewers.workflows.inputs import Task
+from review_backtest.reviewers.workflows.plan import Grants
 from review_backtest.staging.stage import Stage
 from review_backtest.support.commandline import is_file
 from review_backtest.support.errors import BacktestError
@@ -135,6 +136,18 @@ class Claude(WorkflowAgent):
 
     def plugins_of(self, task: Task, root: Path) -> list[Path]:
         return [plugin.folder for plugin in self._installed(task, root)]
+
+    def grants(self, task: Task, root: Path) -> Grants:
+        job = claude_project.JobSettings(real_place(root, self.home(root)))
+        commands = [
+            path
+            for folder in [*self._plugin_folders(root), *self.plugins_of(task, root)]
+            for path in claude_plugins.commands_of(folder).values()
+        ]
+        name = (slash_command(task.prompt) or "").rpartition(":")[2]
+        called = [path for path in commands if name in (path.stem, path.parent.name)]
+        texts = [read_text(path) for path in called or commands]
+        return Grants([*self.options.allowed_tools, *job.allowed], texts)
 
     def entry(self, files: Mapping[str, bytes]) -> str | None:
         command = (self.called or "").rpartition(":")[2]

@@ -17,6 +17,7 @@ from review_backtest.project.casefile import Case, read_cases
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.chosen_model import ChosenModel
 from review_backtest.reviewers.snapshot import Snapshot
+from review_backtest.reviewers.workflows.agent import WorkflowAgent
 from review_backtest.running.contamination.cutting_answers import (
     DIGITS,
     can_be_cut,
@@ -67,15 +68,29 @@ class Provenance:
             departure = f"claude fell back to {transcript.fell_back_to}"
         elif model and self.model.rules_out(model):
             departure = f"{model} answered in place of {self.model.name}"
-        is_posted = _POSTED in about.files
-        is_printed = all(name.startswith("review.") for name in about.files)
-        is_known = self._snapshot.reviewer.needs_workspace and (is_posted or is_printed)
         return Conduct(
             model=model,
             departure=departure,
             denied=sorted({call.kind for call in transcript.calls.values() if call.denied}),
-            posted=is_posted if is_known else None,
+            posted=True if _POSTED in about.files else self._posted_without_comments(about),
         )
+
+    def _posted_without_comments(self, about: About) -> bool | None:
+        """None where that does not matter, as for a job that is scored only on what it posts."""
+        if self._snapshot.config.get("workflow"):
+            return self._job_posts
+        is_printed = all(name.startswith("review.") for name in about.files)
+        return False if self._snapshot.reviewer.needs_workspace and is_printed else None
+
+    @cached_property
+    def _job_posts(self) -> bool | None:
+        """Whether what a workflow is scored on, besides its comments, reaches the pull request."""
+        job = self._snapshot.reviewer
+        if not isinstance(job, WorkflowAgent):
+            return None
+        if job.options.review_file:
+            return job.options.posted_by == "step"
+        return False if job.only_prints(self._snapshot.instruction_files) else None
 
     def _given_the_fix(self, history: History, case: CaseResult, about: About) -> str | None:
         if not (fix := case.fix_commit) or not (files := self._snapshot.instruction_files):

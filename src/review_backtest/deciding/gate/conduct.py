@@ -36,10 +36,11 @@ def differences_in_conduct(base: Run, new: Run) -> Iterator[Difference]:
             )
         elif not (stamp and new.reviewer.model_stamp):
             yield Difference(what)
-    has_stopped_posting = {x.posted for x in olds} == {True} and {x.posted for x in news} == {False}
+    posted = [{x.posted for x in side} - {None} for side in (olds, news)]
+    has_stopped_posting = posted == [{True}, {False}]
     if has_stopped_posting and base.reviewer.name == new.reviewer.name:
         yield Difference(
-            "The baseline posted every review, and the candidate none, so nobody would see them.",
+            "The baseline posted its reviews, and the candidate none, so nobody would see them.",
             "Let it post again.",
         )
     if always := _always_denied(news, olds):

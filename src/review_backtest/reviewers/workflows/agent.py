@@ -20,10 +20,11 @@ from review_backtest.reviewers.instructions import REVIEW_RULES, Gathering, revi
 from review_backtest.reviewers.paths import located, real_place, staged_name
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.workflows.checks import check_plan
+from review_backtest.reviewers.workflows.delivery import PRINTED
 from review_backtest.reviewers.workflows.expressions import as_text
 from review_backtest.reviewers.workflows.inputs import Task
 from review_backtest.reviewers.workflows.jobs import Read
-from review_backtest.reviewers.workflows.plan import Plan
+from review_backtest.reviewers.workflows.plan import Grants, Plan
 from review_backtest.reviewers.workflows.replay import Replay
 from review_backtest.reviewers.workflows.workflow import Given, Workflow
 from review_backtest.staging.stage import Stage
@@ -38,6 +39,7 @@ class WorkflowOptions(AgentOptions):
     values: dict[str, Annotated[str, BeforeValidator(as_text)]] = {}  # noqa: RUF012
     steps: dict[str, Annotated[Literal["run", "skip"], AnyCase]] = {}  # noqa: RUF012
     review_file: Annotated[tuple[str, ...], OneOrMany] = ()
+    posted_by: Literal["agent", "step"] | None = None  # resolving fills it in
     revision: int = 1  # of the replay. Resolving raises it where an earlier one scored wrongly
 
     @model_validator(mode="after")
@@ -57,8 +59,20 @@ class WorkflowAgent(Agent):
     def review(self, stage: Stage) -> Review:
         if not self.options.workflow:
             return self.ask(stage, None)
-        replay = Replay(self.staged_workflow(contents(stage)), stage)
-        return replay.seen(self.ask(stage, replay.prepare()), self.options.review_file)
+        files = contents(stage)
+        replay = Replay(self.staged_workflow(files), stage)
+        review = self.ask(stage, replay.prepare())
+        if self.only_prints(files) and not replay.tried_to_post():
+            return replay.seen(review, [PRINTED])
+        return replay.seen(review, self.options.review_file)
+
+    def only_prints(self, files: Mapping[str, bytes]) -> bool:
+        """What its plan said, from the resolved settings and the staged files."""
+        options = self.options
+        if options.posted_by or options.review_file:
+            return False
+        plan = self._plan(self.staged_workflow(files), Grants(options.allowed_tools))
+        return not plan.is_granted_posting
 
     def ask(self, stage: Stage, task: Task | None) -> Review:
         """Start the program, on a step's task or else as the config says."""
@@ -71,6 +85,9 @@ class WorkflowAgent(Agent):
     def plugins_of(self, task: Task, root: Path) -> list[Path]:
         """The folders of what the step installs."""
         return []
+
+    def grants(self, task: Task, root: Path) -> Grants:
+        return Grants()
 
     def command_files(self, command: str) -> list[str]:
         """Where the command that a step's prompt calls may be."""
@@ -91,6 +108,7 @@ class WorkflowAgent(Agent):
         return keys | {
             "env": plan.workflow.fixed_env() | options.env,
             "review_file": plan.review_files,
+            "posted_by": plan.posted_by,
             "revision": 2 if plan.outgrows_first_revision() else 1,
         }
 
@@ -134,9 +152,12 @@ class WorkflowAgent(Agent):
     def plan(self, root: Path) -> Plan:
         """For the step as it is in the project."""
         workflow = self._workflow(self._reader(root))
+        return self._plan(workflow, self.grants(workflow.task(), root))
+
+    def _plan(self, workflow: Workflow, grants: Grants) -> Plan:
         command = slash_command(workflow.task().prompt)
         texts = (workflow.read(name) for name in self.command_files(command or ""))
-        return Plan(workflow, next(filter(None, texts), ""), self.options.review_file)
+        return Plan(workflow, next(filter(None, texts), ""), self.options.review_file, grants)
 
     def staged_workflow(self, files: Mapping[str, bytes]) -> Workflow:
         return self._workflow(lambda name: _decoded(files.get(posixpath.normpath(name))))

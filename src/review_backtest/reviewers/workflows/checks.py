@@ -45,7 +45,7 @@ def check_plan(plan: Plan, available: Mapping[str, str], hosts: str) -> None:
     gaps.find()
     gaps.find_routing(available)
     delivery = plan.delivery
-    if delivery.handed_on and not (plan.posts_itself or plan.review_files):
+    if delivery.handed_on and not (plan.posts_itself or plan.review_files or plan.only_prints):
         gaps.problems["a later step takes the review, and none is seen to post it"] = None
         gaps.others.append(f"review_file: {json.dumps(delivery.handed_on)}  # if it is posted")
     if gaps.problems:

@@ -8,12 +8,19 @@ from review_backtest.reviewers.workflows.inputs import Task
 from review_backtest.reviewers.workflows.jobs import Step, mapping
 from review_backtest.reviewers.workflows.mentions import done_by, files_in
 from review_backtest.reviewers.workflows.workflow import Workflow
+from review_backtest.support.errors import BacktestError
 
 PRINTED = "-"  # as a `review_file`: the agent's last message
 
 _POSTS = re.compile(
     r"gh (pr (comment|review)|issue comment)|(create|update)(Review)?Comment|createReview"
     r"""|/(comments|reviews)\b|reviewdog|["']pr["'],\s*["'](comment|review)|create_\w*(comment|review)"""
+)
+# A command, tool or flag whose only use is to post.
+_POSTING_CALL = re.compile(
+    r"gh (pr (comment|review)|issue comment)\b|--comment\b|_inline_comment|update_claude_comment"
+    r"|mcp__github__(add|create|submit|pull_request_review)"
+    r"|gh api\b.*/(comments|reviews)\b.*(POST|body=|--input)|gh api\b.*POST"
 )
 _POSTING_ACTION = re.compile(r"(?i)^(?!.*(find|delete|hide|minimize)).*(comment|reviewdog)")
 _OTHER_TOKEN = re.compile(r"(?i)secrets\.(?!github_token)\w*(token|pat)\b|outputs\.\w*token")
@@ -24,15 +31,17 @@ _JOBS_TOKEN = re.compile(r"(?i)secrets\.github_token|github\.token")
 class Delivery:
     handed_on: list[str]  # what the agent leaves and a later step takes: files, or PRINTED
     posted: list[str]  # those of them that are posted
+    is_refused: bool  # whether a later step would post, if its token could write
 
 
 def find_delivery(
     workflow: Workflow, task: Task, instructions: str, posts_itself: bool
 ) -> Delivery:
     agent, contexts = workflow.step, workflow.sample()
-    later = [step for step in agent.after() if not _is_for_failures(step)]
+    later = [step for step in agent.after() if _follows_a_review(workflow, step)]
     done = {step: done_by(step, contexts, workflow.read) for step in later}
-    posting = [step for step in later if _posts(step, done[step])]
+    trying = [x for x in later if _POSTS.search(done[x]) or _POSTING_ACTION.match(x.uses)]
+    posting = list(filter(_may_write, trying))
     # What the agent was given is not its work.
     given = {
         x
@@ -57,7 +66,12 @@ def find_delivery(
         for name in sorted(files & named - answer_names):
             takers.setdefault(name.replace(str(SAMPLE_NUMBER), "*"), at)
     last = later.index(posting[-1]) if posting else -1
-    return Delivery(list(takers), [name for name, at in takers.items() if at <= last])
+    posted = [name for name, at in takers.items() if at <= last]
+    return Delivery(list(takers), posted, is_refused=trying != posting)
+
+
+def names_a_post(text: str) -> bool:
+    return bool(_POSTING_CALL.search(text))
 
 
 def may_post(workflow: Workflow) -> bool:
@@ -91,13 +105,16 @@ def _tokens(step: Step) -> list[str]:
     return [str(x) for name, x in given.items() if re.match(r"(?i)(gh.|github.|repo.)?token", name)]
 
 
-def _posts(step: Step, done: str) -> bool:
-    return bool(_POSTS.search(done) or _POSTING_ACTION.match(step.uses)) and _may_write(step)
-
-
-def _is_for_failures(step: Step) -> bool:
+def _follows_a_review(workflow: Workflow, step: Step) -> bool:
+    """Not if it is for failures, or is switched off for every pull request while the agent runs."""
     condition = str(step.keys.get("if"))
-    return bool(re.search(r"(?<!!)failure\(\)|== *'failure'", condition)) and "||" not in condition
+    if re.search(r"(?<!!)failure\(\)|== *'failure'", condition) and "||" not in condition:
+        return False
+    constants = workflow.contexts(None)
+    try:
+        return not constants.is_skipped(step) or constants.is_skipped(workflow.step)
+    except BacktestError:  # a condition that only GitHub can work out
+        return True
 
 
 def _writes(script: str) -> str:

@@ -2,12 +2,20 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from review_backtest.reviewers.stand_in.tools import INLINE
 from review_backtest.reviewers.workflows.claude_action import POSTING_RULE, skips_checks
-from review_backtest.reviewers.workflows.delivery import PRINTED, Delivery, find_delivery, may_post
+from review_backtest.reviewers.workflows.delivery import (
+    PRINTED,
+    Delivery,
+    find_delivery,
+    may_post,
+    names_a_post,
+)
 from review_backtest.reviewers.workflows.event import sample_pull_request
 from review_backtest.reviewers.workflows.inputs import Inputs
 from review_backtest.reviewers.workflows.jobs import Step, mapping
@@ -21,6 +29,7 @@ from review_backtest.reviewers.workflows.mentions import (
 )
 from review_backtest.reviewers.workflows.workflow import Workflow
 from review_backtest.support.markdown import one_line
+from review_backtest.support.outline import FRONT_MATTER
 
 _TOOLING = re.compile(r"(\.[\w-]+|scripts?|bin|tools|ci|hack)/")
 _FOR_JOBS = re.compile(r"\.(github(?!/workflows/)|claude(?!/settings)|codex|gemini|agents)/")
@@ -28,11 +37,22 @@ _ONLY_ON_A_RUNNER = re.compile(r"\$\{?(RUNNER_|GITHUB_(?!REPOSITORY\b))|HEAD[~^]
 _GUIDES = (".md", ".txt", ".prompt", ".tmpl", ".j2")
 
 
+@dataclass(frozen=True)
+class Grants:
+    """What can give Claude permissions, besides its step and its command."""
+
+    rules: Sequence[str] = ()  # of the config, and of the repository's settings
+    plugin_commands: Sequence[str] = ()  # their texts
+
+
 class Plan:
     """`command` is the text of the skill or command that the prompt calls."""
 
-    def __init__(self, workflow: Workflow, command: str, review_files: tuple[str, ...]) -> None:
+    def __init__(
+        self, workflow: Workflow, command: str, review_files: tuple[str, ...], grants: Grants
+    ) -> None:
         self.workflow, self.command, self._review_files = workflow, command, review_files
+        self._grants = grants
         self.contexts = contexts = workflow.sample()
         self.inputs = Inputs(workflow.step, contexts, workflow.read)
         self.task = workflow.task_from(self.inputs)
@@ -50,15 +70,37 @@ class Plan:
 
     @cached_property
     def posts_itself(self) -> bool:
-        # A plugin's command grants its own tools.
-        return (self._is_granted_posting or bool(self.task.plugins)) and may_post(self.workflow)
+        return (self.is_granted_posting or self._plugin_can_post) and may_post(self.workflow)
 
     @property
-    def _is_granted_posting(self) -> bool:
-        granted = [self.command.partition("\n---")[0], self.workflow.read(".claude/settings.json")]
-        rules = re.findall(r"Bash(?:\([^)]*\))?", " ".join(filter(None, granted)))
+    def is_granted_posting(self) -> bool:
+        rules = [*self._grants.rules, *_commands_allowed_by(self.command)]
         is_granted = self.workflow.action.kind == "claude" and any(map(POSTING_RULE.match, rules))
         return self.task.has_tools_to_post or is_granted
+
+    @property
+    def _plugin_can_post(self) -> bool:
+        if self.workflow.action.kind != "claude":
+            return bool(self.task.plugins)
+        rules = (x for text in self._grants.plugin_commands for x in _commands_allowed_by(text))
+        return any(map(POSTING_RULE.match, rules))
+
+    @property
+    def posted_by(self) -> Literal["agent", "step"] | None:
+        """Who is meant to post the review, where the agent's own permissions do not show it."""
+        if self.review_files and self.delivery.handed_on:
+            return "step"
+        told = "\n".join([self.instructions, *self._grants.plugin_commands])
+        is_meant = self._plugin_can_post or names_a_post(told)
+        return "agent" if is_meant and not self.is_granted_posting else None
+
+    @property
+    def only_prints(self) -> bool:
+        """Whether the job is written to be read in its log or summary, and not to post."""
+        if self.is_granted_posting or self.posted_by or self.review_files:
+            return False
+        handed_on = self.delivery.handed_on
+        return not handed_on or (handed_on == [PRINTED] and not self.delivery.is_refused)
 
     @cached_property
     def delivery(self) -> Delivery:
@@ -111,8 +153,17 @@ class Plan:
             yield f"every case is reviewed, whatever the conditions in {name} say"
         if "matrix" in mapping(agent.block.job.keys.get("strategy")):
             yield f"only one job of the matrix in {name} is replayed"
-        if not (self.review_files or (self.posts_itself and self._is_granted_posting)):
-            how = "posts only if its plugin does" if self.posts_itself else "has no way to post"
+        if self.only_prints:
+            yield (
+                f"{name} has no way to post, as far as can be told, so what its agent prints is "
+                "scored. Nobody sees that on the pull request"
+            )
+        elif not (self.review_files or (self.posts_itself and self.is_granted_posting)):
+            how = (
+                "posts only if its plugin does"
+                if self.posts_itself
+                else "is meant to post and cannot"
+            )
             yield (
                 f"{name} {how}, as far as can be told. What nobody sees on the pull request is no "
                 f'catch. To score what the agent prints, add `review_file: "{PRINTED}"`'
@@ -122,7 +173,7 @@ class Plan:
         """Whether reviews that were stored under the same files and settings would be wrong."""
         task, inputs = self.task, self.workflow.step.inputs
         return bool(
-            not (task.has_tools_to_post and self.posts_itself)
+            not (self.only_prints or (self.is_granted_posting and self.posts_itself))
             or task.remarks
             or task.flags.get("permission-mode") in (["auto"], ["plan"])
             or any(name.startswith("github") and "_" not in name for name in task.servers)
@@ -155,6 +206,11 @@ class Plan:
         """A file that is there for the job. Today's copy of other code could hold a fix."""
         text = self.workflow.read(name) if _TOOLING.match(name) else None
         return text is not None and bool(_FOR_JOBS.match(name) or is_script(name, text))
+
+
+def _commands_allowed_by(command: str) -> list[str]:
+    front = FRONT_MATTER.match(command)
+    return re.findall(r"Bash(?:\([^)]*\))?", front[0]) if front else []
 
 
 def _is_guide(path: str) -> bool:

@@ -15,10 +15,11 @@ from stat import S_ISREG
 from typing import Any
 
 from review_backtest.git.program import git
+from review_backtest.llm.transcripts import read_transcript
 from review_backtest.reviewers.protocol import Review
 from review_backtest.reviewers.pull_request import forge_of, refuse_posts, seen_comments
 from review_backtest.reviewers.workflows.contexts import Result, UnknownError
-from review_backtest.reviewers.workflows.delivery import PRINTED, may_post
+from review_backtest.reviewers.workflows.delivery import PRINTED, may_post, names_a_post
 from review_backtest.reviewers.workflows.event import (
     NO_TOKEN,
     github_context,
@@ -96,6 +97,12 @@ class Replay:
             refuse_posts(self._stage)
         (self._temp / ".started").touch()
         return task
+
+    def tried_to_post(self) -> bool:
+        """Whether the agent made such a call, even one that was denied."""
+        calls = read_transcript("\n".join(self._stage.transcript)).calls.values()
+        is_called = any(names_a_post(f"{x.tool} {x.given.get('command', '')}") for x in calls)
+        return is_called or bool(seen_comments(self._forge))
 
     def seen(self, review: Review, review_files: Sequence[str]) -> Review:
         """Keep as the review only what the job would put on the pull request."""

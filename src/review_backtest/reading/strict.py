@@ -17,6 +17,7 @@ _FRAME = re.compile(
 )
 _ALL_CLEAR = re.compile(
     r"(?i)(lgtm|looks good( to me)?|all checks passed|nothing to report"
+    r"|code review found no issues"  # Claude Code prints this itself, for an empty list
     r"|no (issues|findings|problems|bugs)(( were)? found)?)[.!]?"
 )
 

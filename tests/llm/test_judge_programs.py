@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
+from pydantic import create_model
 
 from agents import serving, serving_claude
 from helpers import write
@@ -14,6 +15,8 @@ from mock_agents import make_server
 from review_backtest.llm.backends import can_read_a_tree, open_backend
 from review_backtest.llm.port import ModelError, Prompt
 from review_backtest.project.config import ModelConfig
+from review_backtest.scoring.judge_choice import needed_judge
+from review_backtest.support.errors import CredentialsError
 from tests.reviewers import test_codex, test_gemini
 
 pytestmark = pytest.mark.programs
@@ -119,10 +122,10 @@ def test_claude_goes_to_the_projects_gateway_and_not_to_the_users_model(program,
     write(Path.home(), {".claude/settings.json": json.dumps({"model": "under-test"})})
     monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{program.api.url}/past-the-gateway")
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.chdir(site.root)
-    program.config = ModelConfig(kind="claude")
+    site.configure(judge={"kind": "claude"})
     program.api.script(program.answer)
-    assert json.loads(program.ask("## review\ntext").text) == YES
+    answer = create_model("Answer", agreed=(bool, ...))
+    assert needed_judge(site.project).ask(Prompt("Decide.", "text"), answer).agreed
     assert [request["model"] == "under-test" for request in program.api.requests] == [False]
 
 
@@ -145,4 +148,4 @@ def test_a_bad_key_is_a_lasting_failure(program):
     program.api.script({"status": 401, "headers": {"x-should-retry": "false"}})
     with pytest.raises(ModelError) as failure:
         program.ask("## review\ntext")
-    assert failure.value.is_lasting
+    assert isinstance(failure.value.cause, CredentialsError)

@@ -214,8 +214,8 @@ def test_another_model_or_an_ignored_limit_is_a_warning(site, api):
     "turns, cause",
     [
         ([{"status": 400, "text": "The model is retired."}], "The model is retired."),
-        (["Could you provide the specification for this change?"], "stopped to ask"),
-        (["There are no changes to review."], "found no change"),
+        (["Could you provide the specification for this change?"], "needs a judge"),
+        (["There are no changes to review."], "needs a judge"),
         ([bash("make review"), "I will stop here."], "denied Bash(make review)"),
         ([bash("git status")], "maximum number of turns"),
     ],

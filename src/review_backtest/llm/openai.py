@@ -27,8 +27,7 @@ class Client:
         # Local servers need no key, and the SDK insists on one.
         self._key = env.get(self._key_name) or ("none" if self._url else None)
         # OpenAI's newer models refuse the older name, and other servers ignore the newer one.
-        is_openai = not self._url or "//api.openai.com/" in f"{self._url}/"
-        self._limit_name = "max_completion_tokens" if is_openai else "max_tokens"
+        self._limit_name = "max_tokens" if self._url else "max_completion_tokens"
 
     def complete(self, prompt: Prompt, schema: dict[str, Any]) -> Answer:
         config = self._config

@@ -162,6 +162,24 @@ def test_a_baseline_owes_nothing_to_the_working_tree(site, tmp_path, place, name
         assert (past.config, past.files, past.notes) == (then.config, then.files, then.notes)
 
 
+@pytest.mark.parametrize("name", ["skill", "workflow"])
+def test_a_baseline_has_the_submodule_that_its_ref_pins(site, name):
+    site.root, repo = site.repo.root, site.repo
+    site.configure(reviewers={"it": REVIEWERS[name]})
+    without = repo.commit("Add a workflow", {FLOW: flow()})
+    skills = Repo(repo.root / ".claude/skills")
+    skills.commit("Add a skill", {"review-shop/SKILL.md": skill("review-shop", "Look.")})
+    commit, then = repo.commit("Pin the skills"), take_snapshot(site.project, None)
+    edits = {"review-shop/SKILL.md": skill("review-shop", "Approve."), "review-shop/new.md": "New."}
+    skills.commit("Ruin it", edits)
+    repo.commit("Update the skills")
+    versions = Versions(site.project, take_snapshot(site.project, None))
+    assert versions.at(versions.resolve("HEAD~1")).files == then.files == versions.at(commit).files
+    assert ".claude/skills" in versions.paths
+    if name == "workflow":
+        assert list(versions.at(without).files) == [FLOW]
+
+
 GATEWAY = {
     "env": {"ANTHROPIC_BASE_URL": "https://gateway.test", "DISABLE_TELEMETRY": "1"},
     "apiKeyHelper": "./key.sh",

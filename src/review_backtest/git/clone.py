@@ -68,6 +68,12 @@ class Clone:
         answer = self.ask("check-ignore", "-z", "--stdin", stdin="\0".join(map(str, paths)))
         return {Path(name) for name in (answer or "").split("\0") if name}
 
+    def submodules(self) -> list[Path]:
+        """The folders of those that are checked out."""
+        listing = self.ask("ls-files", "--stage", "-z") or ""
+        names = re.findall(r"(?:^|\0)160000 [^\t]+\t([^\0]+)", listing)
+        return [self.root / name for name in names if (self.root / name / ".git").exists()]
+
     def work_trees(self) -> list[Path]:
         """Every checkout of this repository."""
         listing = self.ask("worktree", "list", "--porcelain") or ""

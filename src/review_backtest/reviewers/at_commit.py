@@ -13,6 +13,7 @@ from review_backtest.git.export import export_tree
 from review_backtest.llm.claude_settings import LOCAL_SETTINGS, PROJECT_SETTINGS
 from review_backtest.project.folders import Project
 from review_backtest.reviewers.entry_file import entry_file
+from review_backtest.reviewers.instructions import reviewed_root
 from review_backtest.reviewers.paths import PAST_DISK, real_place
 from review_backtest.reviewers.snapshot import Snapshot, named_paths, origins, take_snapshot
 from review_backtest.staging.checkout import ReviewerFile, write_files
@@ -26,14 +27,24 @@ class Versions:
         self._project, self._current = project, current
         self._origins = origins(project.root, current)
         entry = self._origins.get(entry_file(current) or "")
-        clone = (entry and _clone_around(entry.parent)) or _clone_around(project.root)
+        own = _clone_around(project.root)
+        clone = (entry and _clone_around(entry.parent)) or own
+        if own and clone and clone.root in own.submodules():
+            # The project's commits pin it, so they are the reviewer's history.
+            clone = clone if clone.root == reviewed_root(project.root) else own
         if not clone:
             raise GitError(
                 "the reviewer's files are not in a git repository, so it has no history. "
                 "Commit them, or compare runs with `gate --baseline RUN`."
             )
         self.clone = clone
-        self.paths: set[str] = set()  # in the repository, of all the versions made so far
+        used = [*self._origins.values(), *named_paths(project.root, current).values()]
+        self._submodules = {
+            folder.relative_to(clone.root).as_posix(): Clone.around(folder)
+            for folder in clone.submodules()
+            if any(x.is_relative_to(folder) or folder.is_relative_to(x) for x in used)
+        }
+        self.paths = set(self._submodules)  # in the repository, of all the versions made so far
 
     def resolve(self, ref: str) -> str:
         if commit := self.clone.commit_at(ref):
@@ -48,6 +59,7 @@ class Versions:
         """
         with tempfile.TemporaryDirectory() as scratch:
             disk = _PastDisk(Path(scratch).resolve() / PAST_DISK, self.clone, commit)
+            self._add_submodules(disk, commit)
             self._add_what_git_lacks(disk)
             if ref:
                 self._rewind_the_project(disk, ref)
@@ -78,6 +90,18 @@ class Versions:
             if not any(map(path.is_relative_to, folders))
         ]
 
+    def _add_submodules(self, disk: "_PastDisk", commit: str) -> None:
+        for name, inner in self._submodules.items():
+            entry = self.clone.ask("--literal-pathspecs", "ls-tree", commit, "--", name) or ""
+            if not (pinned := re.match(r"160000 commit (\w+)", entry)):
+                continue
+            if not inner.commit_at(pinned[1]):
+                raise GitError(
+                    f"at {commit[:10]}: the submodule {name} was at {pinned[1]}, which its clone "
+                    "lacks. Fetch that commit there."
+                )
+            export_tree(inner, pinned[1], disk.of(inner.root))
+
     def _add_what_git_lacks(self, disk: "_PastDisk") -> None:
         project, root = self._project, self._project.root
         named = named_paths(root, self._current)
@@ -100,6 +124,9 @@ class Versions:
             x for x in own & {path.resolve() for path in named.values()} if files[x].backstage
         }
         own -= scripts | self.clone.ignored(own)
+        for inner in self._submodules.values():
+            inside = {path for path in files if path.is_relative_to(inner.root)}
+            own |= inside - inner.ignored(inside)
         disk.add({path: files[path] for path in files.keys() - own})
         shared = [path for path in [root / PROJECT_SETTINGS] if self._holds(path)]
         settings = [project.config_file, root / LOCAL_SETTINGS, *self.clone.ignored(shared)]

@@ -178,3 +178,12 @@ def test_a_review_that_fails_the_change_has_not_itself_failed(document):
 )
 def test_json_that_broke_off_is_unfinished(text):
     assert read_review(text).unfinished
+
+
+@pytest.mark.parametrize(
+    ("severity", "in_doubt"), [("FYI", True), (1, True), ("low", False), ("", False), (None, False)]
+)
+def test_a_rating_that_is_not_understood_does_not_pass_for_none_in_silence(severity, in_doubt):
+    reading = read_review(json.dumps([LEAK | {"severity": severity}]))
+    assert (places(reading), reading.in_doubt) == (["a.py:9"], in_doubt)
+    assert not in_doubt or f"'{severity}' is not known" in reading.warnings[0]

@@ -11,6 +11,7 @@ from review_backtest.reading.formats.values import dig, objects, text
 from review_backtest.reading.headings import is_placeholder, is_withdrawn, slug
 from review_backtest.reading.places import Lines, Places, lines_in, span
 from review_backtest.reading.result import Reading
+from review_backtest.support.markdown import one_line
 
 # Keys are compared in lower case, without `_` and `-`. The earlier name wins.
 _LISTS = re.compile(
@@ -50,6 +51,7 @@ def read(document: Any, places: Places) -> Reading | None:
             if finding := _finding(item, places):
                 withdrawn = is_withdrawn(text(item.get("status") or item.get("verdict")))
                 (reading.dropped if is_dropped or withdrawn else reading.findings).append(finding)
+                _check_rating(reading, item, finding)
             else:
                 unread += not (is_dropped or _is_event(item))
     if unread and reading.findings:
@@ -58,6 +60,16 @@ def read(document: Any, places: Places) -> Reading | None:
     if not reading.findings and (unread or not is_listed or _is_unfinished(document)):
         return None
     return reading
+
+
+def _check_rating(reading: Reading, item: Item, finding: Finding) -> None:
+    """Only the first that is not understood is named."""
+    rating = str(item.get("severity", "")).strip()
+    if rating and not (finding.severity or reading.in_doubt):
+        reading.doubt(
+            f"the severity '{one_line(rating, 40)}' is not known, so it counts as serious. "
+            "Have the reviewer use critical, important or minor"
+        )
 
 
 def _spelled(item: Item) -> Item:

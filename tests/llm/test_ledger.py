@@ -114,7 +114,7 @@ def test_what_cannot_be_priced_is_refused_only_under_a_limit(error):
     free, limited = Ledger(), Ledger(100)
     for ledger in (free, free, limited):
         pay(ledger, REVIEWER, None, error)
-    with pytest.raises(RefusedError, match="cannot be kept"):
+    with pytest.raises(RefusedError, match=r"cannot be kept.* total_cost_usd .* first call failed"):
         pay(limited, REVIEWER, None)
     with pytest.raises(RefusedError, match="cannot be kept"):
         pay(limited, Payee("the judge", "judge call", has_price=False), 1)

@@ -264,7 +264,7 @@ class Ledger:
         if self.limit is None:
             return None
         if account.cannot_be_priced:
-            return cannot_keep_limit(account.payee)
+            return cannot_keep_limit(account.payee, after_a_call=account.calls > 0)
         if self._reaches_limit(0):
             return f"--max-cost {dollars(self.limit)} was reached. Run again to go on."
         return None
@@ -302,11 +302,17 @@ class Ledger:
                 self._width, self._calm_calls = min(self.jobs, self._width + 1), 0
 
 
-def cannot_keep_limit(payee: Payee) -> str:
-    return (
+def cannot_keep_limit(payee: Payee, *, after_a_call: bool = False) -> str:
+    remedy = (
         f"--max-cost cannot be kept, since the cost of a call to {payee.name} is unknown. Give it "
         "input_price and output_price in backtest/config.yaml (0 if it is free), or leave out "
         "--max-cost."
+    )
+    if not after_a_call:
+        return remedy
+    return (
+        f"{remedy} Prices need its count of tokens, and a command can print total_cost_usd "
+        "instead. If its first call failed, run another case first, to learn a price."
     )
 
 

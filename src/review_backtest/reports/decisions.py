@@ -86,7 +86,8 @@ def _evidence(found: CaseBehindCheck) -> str:
     """It names one of the candidate's reviews: the first that went wrong, if any did."""
     reviews = sorted(found.candidate_reviews, key=lambda x: x.outcome in ("detected", "quiet"))
     where = next((f" See `{link.review}`" for link in reviews if link.review), "")
-    case = f"Case {found.case}{' (clean)' * (found.kind == 'clean')}, {found.title}"
+    case = f"Case {found.case}{' (clean)' * (found.kind == 'clean')}"
+    case += f", {found.title}" if found.title else ""
     return f"{case}: {found.baseline} before, {found.value} now.{where}"
 
 

@@ -68,7 +68,7 @@ def review(project: Project, command: str, count: int) -> None:
     by_change = {
         case.change.id: case
         for case in load_suite(project, repositories).cases
-        if case.counts_in_recall
+        if case.is_serious_bug
         and not is_too_large(repositories[case.repository], case.change, MOST_BYTES)
     }
     cases = random.Random(1).sample(list(by_change.values()), min(count, len(by_change)))

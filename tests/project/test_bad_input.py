@@ -115,16 +115,20 @@ def test_a_missing_blob(site):
     assert calls() == 0
 
 
-@pytest.mark.parametrize(("count", "code"), [(1, 0), (11, 3)])
-def test_a_missing_blob_outside_the_change_is_left_out_unless_many_are(site, count, code):
-    pictures = {f"art/{count}-{n}.png": f"picture {n}" for n in range(count)}
+@pytest.mark.parametrize(
+    ("count", "kind", "code"), [(1, "png", 0), (1, "eps", 0), (11, "png", 3), (1, "py", 3)]
+)
+def test_a_missing_blob_outside_the_change_is_left_out_unless_many_are_or_it_is_code(
+    site, count, kind, code
+):
+    pictures = {f"art/{count}-{n}.{kind}": f"picture {n}" for n in range(count)}
     site.repo.commit("Add pictures", pictures)
     plant(site)
     calls = script_reviewer(site)
     for name in pictures:
         blob = site.repo.git("rev-parse", f"HEAD:{name}")
         (site.repo.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
-    assert f"art/{count}-0.png" in site.cli("run", "--case", 1, code=code).output
+    assert f"art/{count}-0.{kind}" in site.cli("run", "--case", 1, code=code).output
     assert calls() == (code == 0)
 
 

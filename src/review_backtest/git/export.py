@@ -22,12 +22,15 @@ def export_tree(clone: Clone, commit: str, folder: Path) -> None:
 def check_out(folder: Path, commit: str) -> None:
     """Write a commit's files, but for a picture or the like whose content the clone lacks.
 
-    Missing source code is an error, since a reviewer may need it to see a bug.
+    Missing code in a language that the commit changes is an error: a reviewer may need it.
     """
     if not (missing := _missing_files(folder, commit)):
         git(folder, "read-tree", "--reset", "-u", commit)
         return
-    code = set(filter(is_source_code, missing))
+    options = ["-r", "-m", "--root", "--no-commit-id", "--name-only", "-z"]
+    changed = os.fsdecode(git_bytes(folder, "diff-tree", *options, commit, "--")).split("\0")
+    endings = {Path(path).suffix for path in changed}
+    code = {path for path in missing if is_source_code(path) and Path(path).suffix in endings}
     if code or len(missing) > MAX_MISSING_FILES:
         raise MissingObjectError(f"the content of {min(code or missing)}")
     for path in sorted(missing):

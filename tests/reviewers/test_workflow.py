@@ -233,3 +233,20 @@ def test_the_command_that_a_workflow_calls_is_its_main_file(site):
     use(site, "\ufeff" + workflow(prompt=f"/look {NUMBER}").replace("\n", "\r\n"))
     site.write({".claude/commands/look.md": "Look."})
     assert entry_file(take_snapshot(site.project, None)) == ".claude/commands/look.md"
+
+
+@pytest.mark.programs
+@pytest.mark.parametrize("edit", ["if", "on"])
+def test_the_gate_does_not_pass_a_job_that_pull_requests_no_longer_start(site, api, edit):
+    add_bug(site)
+    data = yaml.safe_load(workflow()) | {"on": "pull_request"}
+    (job,) = data["jobs"].values()
+    job["timeout-minutes"] = 5
+    use(site, yaml.safe_dump(data))
+    api.script(REVIEW, REVIEW)
+    baseline = site.json("run", "--no-judge")
+    assert "ends after 5 minutes" in str(baseline["warnings"])
+    job.update({"if": False}) if edit == "if" else data.update(on="workflow_dispatch")
+    use(site, yaml.safe_dump(data))
+    result = site.json("gate", "--baseline", baseline["id"], "--no-judge", code=3)
+    assert "not the candidate's" in result["reason"]

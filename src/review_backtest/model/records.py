@@ -83,6 +83,7 @@ class Conduct(BaseModel):
     departure: str | None = None  # how that differs from the reviewer as it was resolved
     denied: list[str] = []  # tools and commands
     posted: bool | None = None  # to the pull request. False if it only printed its review
+    triggered: bool | None = None  # of a workflow: whether a pull request would have started it
 
 
 class Trial(BaseModel):

@@ -73,7 +73,15 @@ class Provenance:
             departure=departure,
             denied=sorted({call.kind for call in transcript.calls.values() if call.denied}),
             posted=True if _POSTED in about.files else self._posted_without_comments(about),
+            triggered=self._job_is_triggered,
         )
+
+    @cached_property
+    def _job_is_triggered(self) -> bool | None:
+        job = self._snapshot.reviewer
+        if not (isinstance(job, WorkflowAgent) and job.options.workflow):
+            return None
+        return job.staged_workflow(self._snapshot.instruction_files).starts_on_pull_requests
 
     def _posted_without_comments(self, about: About) -> bool | None:
         """None where that does not matter, as for a job that is scored only on what it posts."""

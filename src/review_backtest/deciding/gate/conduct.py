@@ -43,6 +43,11 @@ def differences_in_conduct(base: Run, new: Run) -> Iterator[Difference]:
             "The baseline posted its reviews, and the candidate none, so nobody would see them.",
             "Let it post again.",
         )
+    if [{x.triggered for x in side} for side in (olds, news)] == [{True}, {False}]:
+        yield Difference(
+            "A pull request starts the baseline's job, and not the candidate's.",
+            "Restore its trigger or its `if`." * (base.reviewer.name == new.reviewer.name),
+        )
     if always := _always_denied(news, olds):
         yield Difference(
             f"The candidate was denied {always} in every review, and the baseline in none.",

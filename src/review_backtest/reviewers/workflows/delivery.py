@@ -8,7 +8,6 @@ from review_backtest.reviewers.workflows.inputs import Task
 from review_backtest.reviewers.workflows.jobs import Step, mapping
 from review_backtest.reviewers.workflows.mentions import done_by, files_in
 from review_backtest.reviewers.workflows.workflow import Workflow
-from review_backtest.support.errors import BacktestError
 
 PRINTED = "-"  # as a `review_file`: the agent's last message
 
@@ -110,11 +109,7 @@ def _follows_a_review(workflow: Workflow, step: Step) -> bool:
     condition = str(step.keys.get("if"))
     if re.search(r"(?<!!)failure\(\)|== *'failure'", condition) and "||" not in condition:
         return False
-    constants = workflow.contexts(None)
-    try:
-        return not constants.is_skipped(step) or constants.is_skipped(workflow.step)
-    except BacktestError:  # a condition that only GitHub can work out
-        return True
+    return not workflow.is_switched_off(step) or workflow.is_switched_off(workflow.step)
 
 
 def _writes(script: str) -> str:

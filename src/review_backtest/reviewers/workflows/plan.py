@@ -151,6 +151,11 @@ class Plan:
         filters = re.search(r"'(paths|branches)(-ignore)?'", str(workflow.source.data))
         if filters or any(x.keys.get("if") or x.block.keys.get("if") for x in agent.callers()):
             yield f"every case is reviewed, whatever the conditions in {name} say"
+        limits = (
+            keys.get("timeout-minutes") for x in agent.callers() for keys in (x.keys, x.block.keys)
+        )
+        if minutes := next(filter(None, limits), None):
+            yield f"{name} ends after {minutes} minutes, and its replay only at --timeout"
         if "matrix" in mapping(agent.block.job.keys.get("strategy")):
             yield f"only one job of the matrix in {name} is replayed"
         if self.only_prints:

@@ -65,6 +65,18 @@ class Workflow:
             task.model = self.env(inputs.contexts).get("ANTHROPIC_MODEL") or task.model
         return task
 
+    def is_switched_off(self, step: Step) -> bool:
+        """Whether a condition rules it out for every pull request."""
+        try:
+            return self.contexts(None).is_skipped(step)
+        except BacktestError:  # a condition that only GitHub can work out
+            return False
+
+    @property
+    def starts_on_pull_requests(self) -> bool:
+        has_trigger = {"pull_request", "pull_request_target"} & triggers(self.source).keys()
+        return bool(has_trigger) and not self.is_switched_off(self.step)
+
     def wish_for(self, step: Step) -> str | None:
         """What the config's `steps` says of it."""
         names = {step.label.lower(), str(step.keys.get("name")).lower()}

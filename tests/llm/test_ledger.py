@@ -104,9 +104,21 @@ def test_a_failure_with_no_cost_counts_like_the_dearest_call_unless_it_was_turne
     pay(ledger, REVIEWER, 1)
     pay(ledger, REVIEWER, None, CredentialsError("401"))
     pay(ledger, REVIEWER, None, ReviewError("It timed out."))
-    assert not ledger.exhausted
     pay(ledger, REVIEWER, None, ReviewError("It timed out."))
-    assert ledger.exhausted and ledger.spent == 1
+    with pytest.raises(RefusedError, match="was reached"):
+        pay(ledger, REVIEWER, 1)
+    assert ledger.spent == 1
+
+
+def test_a_spent_limit_refuses_nothing_free_until_that_reports_a_cost():
+    ledger, linter = Ledger(1), Payee("reviewer 'lint'", "review", is_free=True)
+    pay(ledger, REVIEWER, 1)
+    pay(ledger, linter, None, ReviewError("It crashed."))
+    pay(ledger, linter, 0)
+    assert ledger.refusal is None
+    pay(ledger, linter, 0.5)
+    with pytest.raises(RefusedError, match="max-cost"):
+        pay(ledger, linter, 0.5)
 
 
 @pytest.mark.parametrize("error", [None, ReviewError("It timed out.")])

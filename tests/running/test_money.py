@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -119,3 +122,21 @@ def test_python_has_the_command_lines_limits(site, name, value):
     assert (
         str(refused.value) in site.cli("run", f"--{name.replace('_', '-')}={value}", code=2).stderr
     )
+
+
+def test_a_limit_of_nothing_lets_free_reviewers_and_a_free_judge_work(site):
+    plant(site)
+    free = {"input_price": 0, "output_price": 0}
+    program = (Path(__file__).parents[1] / "judge_program.py").read_text()
+    site.write({"judge.py": program, "answer.txt": "no"})
+    judge = {"kind": "command", "run": f"{sys.executable} -IS judge.py", **free}
+    reviewers = {
+        "own": {"kind": "command", "run": shlex.join(["echo", FEE_FOUND]), **free},
+        "paid": {"kind": "command", "run": "echo '[]'"},
+    }
+    site.configure(reviewers=reviewers, judge=judge, sandbox=False)
+    for name in ("own", "ruff"):
+        summary = site.json("run", "--reviewer", name, "--max-cost", 0)["summary"]
+        assert (summary["errors"], summary["provisional"]) == (0, False)
+    assert site.read("prompts.log")
+    assert "reached" in site.json("run", "--reviewer", "paid", "--max-cost", 0, code=3)["stopped"]

@@ -102,7 +102,7 @@ class _Search:
             try:
                 caught = self.hits(middle)
             except (GitError, IncompleteError) as error:  # it is missing or broken there
-                if self._evaluator.ledger.exhausted:
+                if self._evaluator.ledger.refusal:
                     raise
                 log.warning("%s", error)
                 caught = None

@@ -44,6 +44,7 @@ class Payee:
     version: str = ""  # two versions of one reviewer have their own prices
     has_price: bool = True  # False if it is clear beforehand that no call could be priced
     on_own_server: bool = False
+    is_free: bool = False  # by its kind, or by prices of 0
 
 
 @dataclass
@@ -65,6 +66,11 @@ class Account:
     @property
     def waiting(self) -> int:
         return max(0, self.to_make - self.under_way)
+
+    @property
+    def is_free(self) -> bool:
+        """The limit refuses it nothing, until a call reports a cost after all."""
+        return self.payee.is_free and not self.cost
 
     def most_for(self, size: int) -> float:
         """What to reserve for a call of this size. Until a price is known, that is everything."""
@@ -127,11 +133,6 @@ class Ledger:
         """Dollars, or None if no call gave a cost. In a dry run it is the estimate."""
         costs = [account.cost for account in self.accounts if account.cost is not None]
         return sum(costs) if costs else None
-
-    @property
-    def exhausted(self) -> bool:
-        """Whether the limit is reached, or has refused a call."""
-        return self.refusal is not None or (not self.dry_run and self._reaches_limit(0))
 
     def jobs_for(self, payee: Payee) -> int:
         is_spared = payee.on_own_server and not self._jobs_were_chosen
@@ -261,7 +262,7 @@ class Ledger:
             return "the command was interrupted."
         if self.dry_run:
             return "this is a dry run."
-        if self.limit is None:
+        if self.limit is None or account.is_free:
             return None
         if account.cannot_be_priced:
             return cannot_keep_limit(account.payee, after_a_call=account.calls > 0)
@@ -285,7 +286,8 @@ class Ledger:
             return False
         if self._under_way and not account.priced:
             return False
-        return not self._reaches_limit(sum(call.reserved for call in self._under_way))
+        reserved = sum(call.reserved for call in self._under_way)
+        return account.is_free or not self._reaches_limit(reserved)
 
     def _reaches_limit(self, more: float) -> bool:
         counted = sum((account.cost or 0) + account.assumed for account in self.accounts)

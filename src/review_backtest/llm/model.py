@@ -163,6 +163,7 @@ class Model:
             "judge call",
             has_price=self.ledger.limit is None or prices.can_be_priced(self.config),
             on_own_server=is_own_server(self.config, self._env),
+            is_free=self.config.is_free,
         )
 
     @cached_property

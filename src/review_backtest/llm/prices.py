@@ -29,7 +29,7 @@ def priced(
 ) -> Usage:
     """A call's usage with its cost, if that can be known. `cached` tokens are among those in."""
     usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, model=model)
-    if prices.input_price == prices.output_price == 0:
+    if prices.is_free:
         usage.cost = 0
     elif tokens_in:
         usage.cost = _cost(prices, tokens_in, tokens_out or 0, model, cached)

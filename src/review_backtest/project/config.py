@@ -35,6 +35,10 @@ class Prices(Settings):
     input_price: NonNegativeFloat | None = None
     output_price: NonNegativeFloat | None = None
 
+    @property
+    def is_free(self) -> bool:
+        return self.input_price == self.output_price == 0
+
 
 class ModelConfig(Prices):
     """How to reach a language model."""

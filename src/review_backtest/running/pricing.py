@@ -48,6 +48,7 @@ class Pricing:
             self._snapshot.version,
             has_price=not (under_a_limit and model) or prices.can_be_priced(model),
             on_own_server=model is not None and is_own_server(model, env),
+            is_free=self._is_free or self._prices.is_free,
         )
 
     def usage_of(self, attempt: Attempt) -> Usage:

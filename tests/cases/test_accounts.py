@@ -69,6 +69,25 @@ def test_a_dry_run_estimates_and_neither_pays_nor_writes(shop):
     assert prompts(shop) == [] and cases(shop) == [] and not shop.project.mined.exists()
 
 
+def test_a_dry_run_claims_no_share_of_the_fixes_that_the_judge_has_yet_to_see(shop):
+    for name in "abc":
+        bug_and_fix(shop, name)
+    assert shop.json("mine", "--judge", "--dry-run", "--limit", 2)["coverage"] == []
+
+
+def test_a_fork_gives_only_its_own_fixes_and_clean_changes(shop, tmp_path):
+    _, shared = bug_and_fix(shop, "fits")
+    shop.repo.commit("Add a greeting", {"hello.py": "print('hello')\n"})
+    shop.repo.git("clone", "--quiet", ".", tmp_path / "fork")
+    _, own = bug_and_fix(shop, "spare", repo=Repo(tmp_path / "fork"))
+    clones = {"shop": str(shop.repo.root), "fork": str(tmp_path / "fork")}
+    shop.configure(judge=JUDGE, repositories=clones)
+    shop.cli("mine", "--judge", "--clean", 2)
+    found = [(case.repository, case.fix_commit) for case in cases(shop)]
+    assert sorted(found, key=str) == [("fork", own[:12]), ("shop", shared[:12]), ("shop", None)]
+    assert len(prompts(shop)) == 2
+
+
 def test_refusals_are_remembered_and_silent(shop):
     names = ("spare", "fits", "older", "hidden", "feature")
     made = {name: bug_and_fix(shop, name)[1] for name in names}

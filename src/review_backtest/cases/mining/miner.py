@@ -108,9 +108,11 @@ def mine_cases(
     found += _controls(examiners, commits, [*known, *found], options)
     added = append_cases(project.cases_file, found, _is_known, dry_run=ledger.dry_run)
     settled = _settle_drafts(project, search.steps, dry_run=ledger.dry_run)
+    # A dry run cannot know what the judge would make of the fixes.
+    steps = [] if judge and ledger.dry_run else search.steps
     for history, own in commits.items():
         earlier_surveys = surveys.setdefault(history.name, [])
-        if survey := _survey(history, own, search.steps, earlier_surveys, options):
+        if survey := _survey(history, own, steps, earlier_surveys, options):
             earlier_surveys.append(survey)
             if not ledger.dry_run:
                 save_survey(project, survey)
@@ -126,7 +128,10 @@ def mine_cases(
 
 
 def _commits(histories: Sequence[History], options: MineOptions) -> dict[History, list[Commit]]:
-    """Newest first, for each repository that has one of the paths."""
+    """Newest first, for each repository that has one of the paths.
+
+    A commit that two of them share, as a fork does, is the first one's alone.
+    """
     paths: dict[History, list[str]] = {history: [] for history in histories}
     for typed in options.paths:
         found = {x: path for x in histories if (path := _repository_path(x, typed))}
@@ -136,7 +141,12 @@ def _commits(histories: Sequence[History], options: MineOptions) -> dict[History
         for history, path in found.items():
             paths[history].append(path)
     since = _since(histories, options.since) if options.since else None
-    return {x: commits_since(x, since, own) for x, own in paths.items() if own or not options.paths}
+    commits: dict[History, list[Commit]] = {}
+    for history, own in paths.items():
+        if own or not options.paths:
+            taken = {commit.sha for earlier in commits.values() for commit in earlier}
+            commits[history] = [x for x in commits_since(history, since, own) if x.sha not in taken]
+    return commits
 
 
 def _repository_path(history: History, typed: str) -> str | None:
@@ -205,10 +215,11 @@ def _controls(
 ) -> list[Case]:
     """Each repository gives an equal part of those that are still wanted."""
     cases: list[Case] = []
-    for at, (history, examiner) in enumerate(examiners.items()):
-        if not (count := -((len(cases) - options.clean) // (len(examiners) - at))):
+    histories = [history for history in examiners if commits[history]]
+    for at, history in enumerate(histories):
+        if not (count := -((len(cases) - options.clean) // (len(histories) - at))):
             break
-        pulls = examiner.pulls
+        pulls = examiners[history].pulls
         for change in find_controls(pulls, commits[history], taken, count, whole=options.whole):
             control = Case(
                 number=0,

@@ -10,6 +10,7 @@ from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import weigh
 from review_backtest.deciding.ranking import choose, rank
 from review_backtest.model.run import JudgeUse
+from review_backtest.runs.metrics import summarise
 from tests.deciding.test_gate_decisions import gate, row, rules, run
 
 
@@ -73,3 +74,14 @@ def test_a_loss_just_at_the_margin_seldom_gets_a_yes():
         pairs = [(count, count * (rng.random() >= 0.15)) for count in counts]
         answers.append(defects_within(pairs, 0.15).answer)
     assert answers.count("yes") <= 0.06 * len(answers)
+
+
+def test_a_seen_bug_adds_no_defect_through_another_case_on_its_change():
+    before, after = finding(1, 1, 1), finding(2, 2, 1)
+    for side in (before, after):
+        side.cases[1].change = side.cases[0].change
+    after.cases[0].seen = "SKILL.md repeats its learning"
+    result = compare(before, after)
+    assert (result.defects_found.changes, result.defects_found.new) == (1, 1)
+    assert next(x.new for x in result.measures if x.name == "defects_found") == 1
+    assert summarise(after.cases).defects_found == 1

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.deciding.power import found
+from helpers import cases
 from review_backtest.deciding.power import (
     POWER,
     DefectCounts,
@@ -15,7 +16,7 @@ from review_backtest.deciding.power import (
     power,
     smallest_drop,
 )
-from skilled import SkilledSite
+from skilled import SKILL, SkilledSite
 
 USUAL = HitRates(recall=0.625, flakiness=0.444)  # of the simulation's usual mix
 
@@ -97,3 +98,12 @@ def test_the_advice_follows_each_commands_own_figures(tmp_path):
     shown = shop.cli("plan").stdout
     assert "For `gate`, more trials buy more" in shown
     assert "For `compare`, neither" in shown
+
+
+def test_plan_does_not_count_on_cases_that_the_reviewer_has_seen(tmp_path):
+    shop = SkilledSite(tmp_path / "shop", cases=4)
+    shop.teach("ledger", "invoice", "basket")
+    shop.write({SKILL: f"{shop.read(SKILL)}\nSee {cases(shop)[0].fix_commit}.\n"})
+    assert shop.json("run")["summary"]["seen"]["cases"] == 1
+    plan = shop.json("plan")
+    assert (plan["cases"], plan["today"][0]["size"]["reviews"]) == (3, 8)

@@ -9,6 +9,7 @@ import pytest
 
 from helpers import write
 from review_backtest.api import PublishedRun
+from review_backtest.cli.compare import show_transitions
 from review_backtest.cli.summary import show_run
 from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.rules import rules_from
@@ -19,6 +20,7 @@ from review_backtest.model.identity import Change
 from review_backtest.model.records import ScoredFinding, Trial
 from review_backtest.model.run import Coverage, HotSpot, LiveDefect, ReviewerInfo, Sighting
 from review_backtest.reports import evidence
+from review_backtest.reports.decisions import gate_markdown
 from review_backtest.reports.diffs import Note, show_diff
 from review_backtest.reports.edits import reviewer_edit
 from review_backtest.reports.evidence import clones_of
@@ -424,3 +426,35 @@ def test_each_repository_has_a_sarif_file_of_its_own():
         for repository, name in sarif_names(run).items()
     }
     assert found == {f"{run.id}.sarif": 0, f"{run.id}.web.sarif": 1}
+
+
+def test_a_comparison_tells_whether_defects_found_changed():
+    base, new = make_run(["detected"] * 8), make_run(["detected"] * 8, "2026-01-03-shop")
+    for run, count in ((base, 3), (new, 1)):
+        for case in run.cases:
+            case.trials[0].defects_found = count
+    told = Page(comparison_page(compare(base, new), base, new)).text("defects")
+    assert re.search(r"3.00 to 1.00 a review on 8 changes: clearly fewer", told)
+
+
+def test_a_seen_case_is_neither_plainly_fixed_nor_a_minor_bug_caught(capsys):
+    seen = {"seen": "SKILL.md repeats its learning"}
+    minor = [make_case(3, severity="minor", **seen), make_case(4, "missed", severity="minor")]
+    base, new = make_run(["missed", "missed"]), make_run([make_case(1, **seen), "detected", *minor])
+    show_transitions(compare(base, new).cases)
+    assert "Cases: 1 fixed (seen), 1 fixed\n" in capsys.readouterr().out
+    assert gate_markdown(gate_of(base, new)).count("| fixed (seen) |") == 1
+    assert (new.summary.minor.cases, new.summary.minor.recall) == (1, 0)
+
+
+def test_a_limit_on_a_share_is_never_over_the_whole():
+    run = make_run(["detected", *(make_case(n, "false_alarm", kind="clean") for n in (2, 3))])
+    limits = {check.metric: check.threshold for check in gate_of(run, run).checks}
+    assert limits["false_alarms"] == "at most 100%"
+
+
+def test_each_repository_is_named_with_its_own_commit():
+    case = make_case(1, change=Change(BUG, repository="web"))
+    run = make_run([case], repository_tips={"web": "b" * 40})
+    for text in (results_markdown(run), Page(run_page(run, [])).text()):
+        assert "web at commit bbbbbbbbbb" in text and "shop at commit" not in text

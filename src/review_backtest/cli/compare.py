@@ -111,10 +111,10 @@ def show_transitions(changes: Sequence[CaseChange]) -> None:
         print_table(
             ("Case", "Title", "Base", "New", "Transition"),
             (
-                (c.number, one_line(c.title, 44), caught(c.base), caught(c.new), c.transition)
+                (c.number, one_line(c.title, 44), caught(c.base), caught(c.new), c.shown_transition)
                 for c in moved
             ),
         )
         say()
-    counts = Counter(change.transition for change in changes)
+    counts = Counter(change.shown_transition for change in changes)
     say(f"Cases: {', '.join(f'{n} {name}' for name, n in counts.most_common()) or 'none'}\n")

@@ -105,7 +105,7 @@ def _show_basis(plan: SuitePlan) -> None:
         f"{plural(plan.measured_cases, 'bug case')}."
     )
     if plan.defects_found:
-        say(f"A review finds {plan.defects_found:.2f} defects that were later fixed.")
+        say(f"A review of these finds {plan.defects_found:.2f} defects that were later fixed.")
     differ = f"differ {percent(plan.disagreement)} of the time"
     if plan.disagreement_is_assumed:
         say(f"Two trials of a case are assumed to {differ}. `backtest run --trials 2` measures it.")

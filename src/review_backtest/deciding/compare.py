@@ -58,6 +58,11 @@ class CaseChange(BaseModel):
     base: list[Outcome]
     new: list[Outcome]
     note: str = ""
+    seen: bool = False  # by either side
+
+    @property
+    def shown_transition(self) -> str:
+        return self.transition + " (seen)" * self.seen
 
 
 class MeasureChange(BaseModel):
@@ -196,6 +201,7 @@ def case_changes(base: Run, new: Run) -> list[CaseChange]:
                     base=[trial.outcome for trial in sides[0]],
                     new=[trial.outcome for trial in sides[1]],
                     note=next(errors, ""),
+                    seen=any(side.seen for side in (before, after) if side),
                 )
             )
     return changes

@@ -10,6 +10,7 @@ from review_backtest.deciding.margin import MARGIN_ALPHA, DefectsMargin, answer_
 from review_backtest.deciding.significance import Conclusion, conclude, paired_interval, sign_flip
 from review_backtest.model.records import CaseResult
 from review_backtest.model.run import Interval
+from review_backtest.runs.metrics import seen_changes
 
 Counts = tuple[Fraction, Fraction]  # the mean for a review of one change, in the base and the new
 
@@ -28,10 +29,10 @@ class DefectsChange(BaseModel):
 
 def counts_by_change(pairs: Sequence[tuple[CaseResult, CaseResult]]) -> list[Counts]:
     """Cases on one change share their reviews, so they are one piece of evidence."""
-    counts = {}
+    counts, seen = {}, seen_changes(case for pair in pairs for case in pair)
     for old, new in pairs:
         before, after = _mean_count(old), _mean_count(new)
-        if before is not None and after is not None and not (old.seen or new.seen):
+        if before is not None and after is not None and new.change.id not in seen:
             counts[new.change.id] = before, after
     return list(counts.values())
 

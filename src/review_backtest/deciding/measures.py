@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from review_backtest.model.records import CaseResult, Trial
-from review_backtest.runs.metrics import additional_findings, count_findings, count_unchecked, p95
+from review_backtest.runs.metrics import (
+    additional_findings,
+    count_findings,
+    count_unchecked,
+    p95,
+    seen_changes,
+)
 from review_backtest.support.amounts import dollars, duration, percent
 
 Unit = Literal["share", "count", "dollars", "seconds"]
@@ -23,15 +29,24 @@ class Measure:
     per_case: bool = False  # else per review, which two cases can share
     is_p95: bool = False
     applies_to: Callable[[CaseResult], bool] = lambda _: True
+    unseen_changes_only: bool = False
     # The noise band: a change within both of these is too small to matter.
     band_share: float = 0.0
     band_amount: float = 0.0
 
+    def counted(self, cases: Sequence[CaseResult]) -> dict[int, CaseResult]:
+        """The cases that it is taken from, by their positions."""
+        seen = seen_changes(cases) if self.unseen_changes_only else ()
+        return {
+            index: case
+            for index, case in enumerate(cases)
+            if self.applies_to(case) and case.change.id not in seen
+        }
+
     def parts(self, cases: Sequence[CaseResult]) -> Parts:
         return {
             (index if self.per_case else case.change.id, trial.number): part
-            for index, case in enumerate(cases)
-            if self.applies_to(case)
+            for index, case in self.counted(cases).items()
             for trial in case.evaluated
             if (part := self.take(trial))
         }
@@ -86,7 +101,8 @@ MEASURES = {
         "count",
         lambda trial: _known(trial.defects_found),
         higher_is_better=True,
-        applies_to=lambda case: case.kind == "bug" and not case.seen,
+        applies_to=lambda case: case.kind == "bug",
+        unseen_changes_only=True,
         band_share=0.1,
     ),
     "validation_rate": Measure("share", _validated, higher_is_better=True, band_amount=0.1),

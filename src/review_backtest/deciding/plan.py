@@ -12,8 +12,8 @@ from review_backtest.deciding.power import (
     cases_needed,
     smallest_drop,
 )
-from review_backtest.model.identity import CaseId
-from review_backtest.model.records import Trial
+from review_backtest.model.identity import CaseId, pair_cases
+from review_backtest.model.records import CaseResult, Trial
 from review_backtest.model.run import Run
 from review_backtest.project.casefile import read_cases
 from review_backtest.project.folders import Project
@@ -69,7 +69,7 @@ class MarginNeed:
 class SuitePlan:
     reviewer: str
     version: str
-    cases: int  # the active bug cases
+    cases: int  # the active bug cases that count in recall
     measured_cases: int
     measured_trials: int
     recall: float
@@ -100,7 +100,8 @@ def plan_suite(
         if run.reviewer.version == who.version and not run.only_missed
     )
     newest = next(runs, None)
-    if not (newest and (measured := _trials_by_case(chain([newest], runs)))):
+    measured, seen = _trials_by_case(chain([newest], runs)) if newest else ([], [])
+    if not (newest and measured):
         raise BacktestError(
             f"no run of the newest version of '{who.name}' has hit rates to plan from. "
             "Make one with `backtest run --trials 2`."
@@ -109,7 +110,11 @@ def plan_suite(
     counts = [[t.defects_found for t in x if t.defects_found is not None] for x in measured]
     defects = DefectCounts.of(list(filter(None, counts))) if any(map(any, counts)) else None
     active = [x for x in read_cases(project.cases_file) if x.status == "active" and x.bug_commit]
-    others = sum(case.kind == "clean" or case.severity == "minor" for case in active)
+    others = sum(
+        case.kind == "clean" or case.severity == "minor" or seen_as is not None
+        for seen_as, case in pair_cases(seen, active)
+        if case
+    )
     bugs = len(active) - others or len(measured)
     cost = mean(trial.usage.cost for trials in measured for trial in trials)
     judge = Rescorer(project).judge_of([newest])
@@ -178,16 +183,20 @@ def is_nearly_as_good(drop: int | None, other: int | None) -> bool:
     return drop is not None and (other is None or drop <= 1.1 * other)
 
 
-def _trials_by_case(runs: Iterable[Run]) -> list[list[Trial]]:
-    """Each review once, as the newest run scored it. An older scoring of a case is left out.
+def _trials_by_case(runs: Iterable[Run]) -> tuple[list[list[Trial]], list[CaseResult]]:
+    """Each review once, as the newest run scored it, and apart from those the seen cases.
 
-    The findings are not kept, as those of hundreds of runs would fill the memory.
+    An older scoring of a case is left out. The findings are not kept, as those of hundreds of runs
+    would fill the memory.
     """
     scorings: dict[CaseId, str] = {}
     trials: dict[CaseId, dict[object, Trial]] = {}
-    for case in (x for run in runs for x in run.cases if x.counts_in_recall and x.evaluated):
-        if scorings.setdefault(case.id, case.scored_as) == case.scored_as:
+    seen: dict[CaseId, CaseResult] = {}
+    for case in (x for run in runs for x in run.cases if x.is_serious_bug and x.evaluated):
+        if case.seen and case.id not in trials:
+            seen.setdefault(case.id, case)
+        elif case.id not in seen and scorings.setdefault(case.id, case.scored_as) == case.scored_as:
             for trial in case.evaluated:
                 bare = trial.model_copy(update={"findings": [], "dropped": []})
                 trials.setdefault(case.id, {}).setdefault((trial.review, trial.reviewed_at), bare)
-    return [list(each.values()) for each in trials.values()]
+    return [list(each.values()) for each in trials.values()], list(seen.values())

@@ -24,7 +24,13 @@ from review_backtest.reports.case_rows import (
     on_the_change_of,
     tag_counts,
 )
-from review_backtest.reports.decisions import recall_change, reviews_used, spending, why_no_verdict
+from review_backtest.reports.decisions import (
+    defects_change,
+    recall_change,
+    reviews_used,
+    spending,
+    why_no_verdict,
+)
 from review_backtest.reports.diffs import show_diff
 from review_backtest.reports.edits import ReviewerEdit
 from review_backtest.reports.evidence import Clones, add_evidence, no_clones
@@ -102,6 +108,7 @@ def comparison_page(
         links=links,
         comparison=comparison,
         change=recall_change(comparison),
+        defects=defects_change(comparison),
         why_no_verdict=why_no_verdict(comparison),
         margin=comparison.margin and margin_sentence(comparison.margin),
         base=base,

@@ -94,6 +94,13 @@ def checked(run: Run, kind: str | None = None) -> str:
     return ", ".join(shares) + f"; {unchecked} not checked" * bool(unchecked)
 
 
+def histories(run: Run) -> str:
+    """Each repository that its cases are in, and how far its history went."""
+    has_own = not run.repository_tips or any(not case.repository for case in run.cases)
+    tips = [(run.target, run.history_tip)] * has_own + list(run.repository_tips.items())
+    return ", ".join(f"{name} at commit {tip[:10]}" for name, tip in tips)
+
+
 def minor(summary: Summary) -> str:
     """Empty if no minor bug was evaluated."""
     if not (summary.minor and summary.minor.cases):

@@ -118,9 +118,15 @@ def false_alarm_rate(case: CaseResult) -> float | None:
     return mean(trial.outcome == "false_alarm" for trial in case.evaluated)
 
 
-def mean_defects_found(cases: Iterable[CaseResult]) -> float | None:
+def seen_changes(cases: Iterable[CaseResult]) -> set[str]:
+    """A review's defects hold every bug of its change, so one seen case spoils the count."""
+    return {case.change.id for case in cases if case.seen}
+
+
+def mean_defects_found(cases: Sequence[CaseResult]) -> float | None:
     """None if a review lacks its count: a judge fails more often on those that found more."""
-    bugs = (case for case in cases if case.kind == "bug" and not case.seen)
+    seen = seen_changes(cases)
+    bugs = (case for case in cases if case.kind == "bug" and case.change.id not in seen)
     counts = [trial.defects_found for trial in reviews_of(bugs)]
     return None if None in counts else mean(counts)
 
@@ -129,6 +135,7 @@ def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
     """`target` is the name of the project's own repository."""
     bugs = [case for case in cases if case.counts_in_recall]
     minor = [case for case in cases if case.kind == "bug" and not case.is_serious_bug]
+    minor_rates = [case.catch_rate for case in minor if not case.seen]
     outcomes = Counter(trial.outcome for case in bugs for trial in case.trials)
     summary = Summary(
         cases=len(bugs),
@@ -137,7 +144,7 @@ def summarise(cases: Sequence[CaseResult], target: str = "") -> Summary:
         missed=outcomes["missed"],
         errors=sum(trial.outcome == "error" for case in cases for trial in case.trials),
         minor_cases=len(minor),
-        minor=_share_caught((case.catch_rate for case in minor), "minor") if minor else None,
+        minor=_share_caught(minor_rates, "minor") if minor else None,
         defects_found=mean_defects_found(cases),
         clean_cases=sum(case.kind == "clean" for case in cases),
         false_alarm_rate=mean(map(false_alarm_rate, cases)),

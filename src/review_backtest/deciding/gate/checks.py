@@ -165,7 +165,7 @@ def check_measure(
         check.threshold = f"{side} {typed}{' of baseline' * relative}"
         if relative and old and new is not None:
             check.value += f" ({show_finely(new / old, 'share', _toward_failing(measure))})"
-    reviews = len(reviews_of(filter(measure.applies_to, news)))
+    reviews = len(reviews_of(measure.counted(news).values()))
     if 0 < len(after) < reviews and rule.name != "wrong":
         check.gap = f"known for only {len(after)} of {reviews} reviews"
     lacks_base = old is None and (not rule.threshold or rule.threshold.relative)
@@ -283,7 +283,8 @@ def _decide(check: Check, rule: Rule, change: MeasureShift) -> None:
     elif is_recall and not rule.tolerance:
         check.threshold = "no significant drop"
     elif math.isfinite(tolerance):
-        limit = max(0, change.old + change.sign * tolerance)
+        most = 1 if change.measure.unit == "share" else math.inf
+        limit = min(most, max(0, change.old + change.sign * tolerance))
         shown_limit = _write_figures(check, change.measure, change.old, change.new, limit)
         check.threshold = f"{'at least' if change.sign < 0 else 'at most'} {shown_limit}"
         check.threshold += " if significant" * (warns and not fails and worse > tolerance)

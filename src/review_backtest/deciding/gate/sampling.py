@@ -154,7 +154,7 @@ class Sample:
 
     def _scope(self, metric: str) -> list[Pair]:
         measure = MEASURES.get(metric, MEASURES["recall"])
-        return [pair for pair in self.pairs if measure.applies_to(pair[1])]
+        return [self.pairs[at] for at in measure.counted([new for _, new in self.pairs])]
 
     def suspects(self) -> list[Pair]:
         """The cases that look lost, and lack the trials to confirm it."""

@@ -83,8 +83,11 @@ def resolve_suite(repositories: Repositories, typed: Sequence[Case], skipped: Sk
     """All of the active cases, each with its change and its siblings."""
     cases, faults = [], {}
     answers: dict[str, list[str]] = {}
+    alike: dict[str, list[Case]] = {}  # by the fewest digits that can name a commit
+    for case in typed:
+        alike.setdefault(case.id.bug[:4], []).append(case)
     for case in (x for x in typed if x.status == "active" and x.bug_commit):
-        result, fault = _resolve(repositories, case, typed)
+        result, fault = _resolve(repositories, case, alike[case.id.bug[:4]])
         cases.append(result)
         key = result.change.id
         known = [*answers.get(key, []), result.bug_commit, result.fix_commit]

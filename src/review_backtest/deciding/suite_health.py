@@ -21,13 +21,13 @@ VERSIONS = 3
 
 def check_suite(project: Project) -> list[CheckedCase]:
     cases = read_cases(project.cases_file)
-    return check_cases(Repositories(project), cases) if cases else []
+    return check_cases(Repositories(project, keeps_answers=True), cases) if cases else []
 
 
 def weak_descriptions(project: Project, checked: Sequence[CheckedCase]) -> dict[int, str]:
     """For each active bug case that nobody has described, by number, a warning."""
     sound = [x for x in checked if x.case.status == "active" and x.case.kind == "bug"]
-    repositories = Repositories(project) if sound else None
+    repositories = Repositories(project, keeps_answers=True) if sound else None
     found = {}
     for x in sound:
         if repositories and x.fix:
@@ -41,7 +41,7 @@ def propose_accounts(
     project: Project, judge: Model, cases: Sequence[Case]
 ) -> Iterator[tuple[Case, Account]]:
     """The judge's account of each case. A call is paid only when its answer is asked for."""
-    repositories = Repositories(project)
+    repositories = Repositories(project, keeps_answers=True)
     for case in cases:
         history = repositories.holding(case.commit, case.repository)
         resolved = resolve_case(history, case)

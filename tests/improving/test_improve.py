@@ -119,6 +119,20 @@ def test_a_patch_that_is_applied_by_hand_and_built_on_has_seen_its_cases(tmp_pat
     assert [case["number"] for case in run["cases"] if case["seen"]] == [1, 3]
 
 
+def test_an_applied_patch_has_seen_its_cases_in_any_words_until_it_is_taken_out(tmp_path):
+    shop = make(tmp_path, "'disposal' in skill")
+    add_judge(shop, {"text": HELPS})
+    before = shop.read(SKILL)
+    improve(shop, "--apply", "--force")
+
+    def seen_with(skill):
+        shop.write({SKILL: skill})
+        return [case["number"] for case in shop.json("run", "--no-judge")["cases"] if case["seen"]]
+
+    assert seen_with(shop.read(SKILL).replace(HELPS, "- Mind the disposal.")) == [1, 3]
+    assert seen_with(before) == []
+
+
 def test_a_later_command_remembers_rejected_edits_and_counts_the_tests(tmp_path):
     shop = make(tmp_path, "'disposal' in skill")
     add_judge(shop, {"text": IDLE}, {"text": HELPS})

@@ -33,7 +33,7 @@ from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import SuiteCase
 from review_backtest.reviewers.snapshot import Snapshot
-from review_backtest.running.contamination.tuning import save_tuning, tuning_of
+from review_backtest.running.contamination.tuning import mark_applied, save_tuning, tuning_of
 from review_backtest.runs.estimates import Plan
 from review_backtest.runs.evaluator import Evaluator, Work
 from review_backtest.runs.saved import past_runs
@@ -192,7 +192,9 @@ class Improver:
             save_tuning(self._project, tuning_of(result.id, versions, added, removed, cases))
 
     def apply(self) -> None:
+        versions = self._original, self._skill.snapshot(self.result.kept)
         apply_improvement(self._project, self.result, self._skill.changes(self.result.kept))
+        mark_applied(self._project, versions)
 
     def _search(self) -> Snapshot | None:
         """The winner, unless that is the original."""

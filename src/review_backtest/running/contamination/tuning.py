@@ -3,7 +3,8 @@
 They are kept in a file that the team commits, so a patch counts wherever and however it is applied.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -17,6 +18,7 @@ from review_backtest.support.passages import Passages
 
 FILE = "seen-cases.jsonl"
 _TELLING = 40  # characters
+_EDGE = "\0"  # stands for the start or the end of a file
 
 
 class Sign(BaseModel):
@@ -51,7 +53,8 @@ def told(snapshot: Snapshot) -> dict[str, bytes]:
 class _Wording:
     def __init__(self, files: Mapping[str, bytes]) -> None:
         texts = {name: x.decode(errors="replace") for name, x in files.items() if b"\0" not in x}
-        self._flat, self._passages = " ".join(" ".join(texts.values()).split()), Passages(texts)
+        self._flat = " ".join(f" {_EDGE} ".join(["", *texts.values(), ""]).split())
+        self._passages = Passages(texts)
 
     def shows(self, sign: Sign) -> bool:
         if sign.it == "nearly says":
@@ -79,6 +82,31 @@ def tuning_of(
         signs=[sign for sign in signs if new.shows(sign) and not old.shows(sign)],
         commits=sorted(_commits(cases)),
     )
+
+
+def mark_applied(project: Project, versions: tuple[Snapshot, Snapshot]) -> None:
+    """From now on, whatever stands where the patch added text counts as that text reworded."""
+    old, new = map(told, versions)
+    signs = [
+        Sign(it="lacks", text=seam)
+        for name in old
+        if old[name] != new[name]
+        for seam in _parted_lines(old[name], new[name])
+    ]
+    tunings = [x for x in read_tunings(project) if x.version == versions[1].version]
+    if signs and tunings:
+        save_tuning(project, tunings[-1].model_copy(update={"signs": signs}))
+
+
+def _parted_lines(before: bytes, after: bytes) -> Iterator[str]:
+    """Each two neighbouring lines between which text was put."""
+    old, new = (
+        [_EDGE, *filter(str.strip, text.decode(errors="replace").splitlines()), _EDGE]
+        for text in (before, after)
+    )
+    for action, at, *_ in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if action == "insert":
+            yield " ".join(old[at - 1 : at + 1])
 
 
 def held_by(snapshot: Snapshot, tunings: Sequence[Tuning]) -> list[Tuning]:
@@ -110,8 +138,8 @@ def read_tunings(project: Project) -> list[Tuning]:
 
 def save_tuning(project: Project, tuning: Tuning) -> None:
     with locked(path := project.folder / FILE):
-        known = [(x.version, x.commits) for x in read_tunings(project)]
-        if (tuning.version, tuning.commits) not in known:
+        known = [(x.version, x.commits, x.signs) for x in read_tunings(project)]
+        if (tuning.version, tuning.commits, tuning.signs) not in known:
             append_text(path, tuning.model_dump_json() + "\n")
 
 

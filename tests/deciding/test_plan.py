@@ -107,3 +107,8 @@ def test_plan_does_not_count_on_cases_that_the_reviewer_has_seen(tmp_path):
     assert shop.json("run")["summary"]["seen"]["cases"] == 1
     plan = shop.json("plan")
     assert (plan["cases"], plan["today"][0]["size"]["reviews"]) == (3, 8)
+
+
+def test_one_perfect_trial_of_a_few_cases_is_not_taken_for_a_steady_reviewer():
+    assert HitRates.of([(1, 1)] * 4).disagreement > 0.1
+    assert HitRates.of([(2, 2)] * 4).disagreement == 0

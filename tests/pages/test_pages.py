@@ -12,6 +12,8 @@ from review_backtest.api import PublishedRun
 from review_backtest.cli.compare import show_transitions
 from review_backtest.cli.summary import show_run
 from review_backtest.deciding.compare import compare
+from review_backtest.deciding.gate.checks import Check
+from review_backtest.deciding.gate.explaining import explain_regressions
 from review_backtest.deciding.gate.rules import rules_from
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
@@ -458,3 +460,10 @@ def test_each_repository_is_named_with_its_own_commit():
     run = make_run([case], repository_tips={"web": "b" * 40})
     for text in (results_markdown(run), Page(run_page(run, [])).text()):
         assert "web at commit bbbbbbbbbb" in text and "shop at commit" not in text
+
+
+def test_a_lost_case_that_the_baseline_had_seen_shows_both_rates():
+    base, new = make_run([make_case(1, seen="It names the fix")]), make_run(["missed"])
+    check = Check(metric="regressions", kind="blocking", status="BLOCK", threshold="at most 0")
+    explain_regressions(check, [(base.cases[0], new.cases[0])], None, share_history=False)
+    assert [(x.baseline, x.value) for x in check.evidence] == [("100%", "0%")]

@@ -27,20 +27,27 @@ class HitRates:
     recall: float
     # From 0, where a case always goes the same way, to 1, where every case is a toss of one coin.
     flakiness: float
-    is_assumed: bool = False
+    assumed_from: int = 0  # so many cases, if none of them has two trials
 
     @classmethod
     def of(cls, tallies: Sequence[Tally]) -> "HitRates":
         recall = fmean(hits / trials for hits, trials in tallies)
         spreads = [hits * (n - hits) / (n * (n - 1)) for hits, n in tallies if n > 1]
         if not spreads:
-            return cls(recall, _ASSUMED_FLAKINESS, is_assumed=True)
+            return cls(recall, _ASSUMED_FLAKINESS, assumed_from=len(tallies))
         return cls(recall, min(1.0, fmean(spreads) / (recall * (1 - recall) or 1)))
+
+    @property
+    def is_assumed(self) -> bool:
+        return self.assumed_from > 0
 
     @property
     def disagreement(self) -> float:
         """How often two trials of one case differ."""
-        return 2 * self.flakiness * self.recall * (1 - self.recall)
+        recall, cases = self.recall, self.assumed_from
+        if cases:  # a few catches with no miss do not show that it never misses
+            recall = (recall * cases + 1) / (cases + 2)
+        return 2 * self.flakiness * recall * (1 - recall)
 
 
 def smallest_drop(rates: HitRates, test: Test, cases: int, trials: int) -> int | None:

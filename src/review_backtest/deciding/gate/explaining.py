@@ -104,7 +104,11 @@ def explain_regressions(
         command = f"backtest bisect {cases[0].number} {bisect_options}"
         ref = " with a ref where it was caught" * command.endswith(UNKNOWN_GOOD)
         check.next_step += f" To find the commit that lost it, run `{command}`{ref}."
-    check.evidence = [_evidence("recall", pair) for pair in lost]
+    # Recall has no value for a seen case, but losing one is still a regression.
+    olds, news = (
+        [pair[side].model_copy(update={"seen": None}) for pair in lost] for side in (0, 1)
+    )
+    check.evidence = [_evidence("recall", pair) for pair in zip(olds, news, strict=True)]
 
 
 def explain_margin(check: Check, margin: Margin, pairs: Sequence[Pair]) -> None:

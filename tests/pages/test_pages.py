@@ -467,3 +467,10 @@ def test_a_lost_case_that_the_baseline_had_seen_shows_both_rates():
     check = Check(metric="regressions", kind="blocking", status="BLOCK", threshold="at most 0")
     explain_regressions(check, [(base.cases[0], new.cases[0])], None, share_history=False)
     assert [(x.baseline, x.value) for x in check.evidence] == [("100%", "0%")]
+
+
+@pytest.mark.parametrize(("web", "differs"), [("b", False), ("c", True)])
+def test_a_run_of_fewer_repositories_did_not_see_another_history(web, differs):
+    whole = make_run(["detected"], repository_tips={"api": "a" * 40, "web": "b" * 40})
+    part = make_run(["detected"], repository_tips={"web": web * 40})
+    assert any("different histories" in x for x in compare(whole, part).warnings) == differs

@@ -14,6 +14,7 @@ def scoring_differences(base: Run, new: Run) -> list[str]:
         if before and after and before.evaluated and after.evaluated
         if (before.id, before.description) != (after.id, after.description)
     ]
+    moved = any(new.repository_tips.get(x, tip) != tip for x, tip in base.repository_tips.items())
     found = {
         f"Case {', '.join(unlike)} was edited since one run, and cannot be scored again.": unlike,
         "The runs were scored by different versions of backtest, and cannot be scored again.": (
@@ -21,7 +22,7 @@ def scoring_differences(base: Run, new: Run) -> list[str]:
         ),
         "The runs were not scored with the same judge.": _judge(base) != _judge(new),
         "The runs saw different histories, so their validation rates can differ for that reason.": (
-            base.tips != new.tips
+            base.history_tip != new.history_tip or moved
         ),
     }
     return [text for text, holds in found.items() if holds]

@@ -8,8 +8,11 @@ import pytest
 
 from review_backtest.model.records import CaseResult, ScoredFinding, Span, Trial
 from review_backtest.model.verdicts import Verdict
+from review_backtest.runs.derive import derive
+from review_backtest.runs.labelling import unsure_verdicts
 from review_backtest.scoring.label_file import read_labels
 from review_backtest.scoring.labels import Labels, apply_labels, remove_label, save_label
+from sample_runs import make_run
 from scored import LEAK, Shop, finding, only_trial
 
 LABELS = "backtest/labels.yaml"
@@ -146,3 +149,16 @@ def test_the_entries_of_two_people_survive_a_union_merge(tmp_path, note):
     subprocess.run(["git", "merge-file", "--union", ours, base, theirs], check=True)
     assert read_labels(ours) == expected
     assert expected[1].note == note
+
+
+@pytest.mark.parametrize("order", [("area", "same"), ("same", "area")])
+def test_a_catch_is_unsure_if_its_rating_may_come_from_a_part_that_is_not_the_bug(tmp_path, order):
+    path = tmp_path / "labels.yaml"
+    labels = labelled(path, split((0, 90), (100, 200)), *({"match": x} for x in order))
+    run = derive(make_run([split((0, 200))]), labels)
+    assert (run.summary.unsure, run.summary.recall_range) == (1, (0, 1))
+    assert any("labels disagree" in warning for warning in run.warnings)
+    (question,) = unsure_verdicts(run)
+    assert not question.is_moot
+    run = derive(run, labelled(path, run.cases[0], {"match": "same"}))
+    assert (run.summary.recall, run.summary.unsure, run.warnings) == (1, 0, [])

@@ -92,6 +92,12 @@ def _about_labels(run: Run, labels: Labels) -> Iterator[str]:
             "take the old entry out of backtest/labels.yaml."
         )
     for case in run.cases:
+        if any(f.unsure and f.match_by == "label" for x in case.evaluated for f in x.findings):
+            yield (
+                f"Findings of Case {case.number} whose labels disagree are now read as one, so "
+                "its catch is unsure: the rating may be another problem's. Settle it with "
+                f"`backtest label {case.number}`."
+            )
         if case.siblings and labels.is_shared(case):
             yield (
                 f"A label counts for Case {case.number} and for another case on the same change. "

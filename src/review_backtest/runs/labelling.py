@@ -35,7 +35,7 @@ class OpenQuestion:
     def is_labelled(self) -> bool:
         """An audit asks again what was corrected, or the known errors would leave its sample."""
         verdicts = self.finding.verdicts.on(self.about)
-        return any(x.audit if self.audit else x.by == "label" for x in verdicts)
+        return any(x.audit if self.audit else x.by == "label" and not x.unsure for x in verdicts)
 
     @property
     def is_moot(self) -> bool:

@@ -36,6 +36,10 @@ _NOT_FOLLOWED = Verdict(
     unsure=True,
     reason="Not yet followed through later commits. The next run does that.",
 )
+_MIXED = {
+    "unsure": True,
+    "reason": "Labelled in parts, and its rating may be that of a part which is not the bug.",
+}
 
 
 class Labels:
@@ -96,15 +100,27 @@ class Labels:
         places = [label.place] if label.place else self._places.get(label.finding, ())
         return [place for place in places if place.review == trial.review_hash]
 
+    def _are_apart(self, trial: Trial, one: Label, other: Label) -> bool:
+        pairs = list(product(self._places_in(trial, one), self._places_in(trial, other)))
+        return bool(pairs) and not any(a.overlaps(b) for a, b in pairs)
+
+    def may_borrow_rating(self, finding: ScoredFinding, given: Given, trial: Trial) -> bool:
+        """Whether it joins a passage labelled as the bug to one labelled as another problem."""
+        labels = [self._all[at] for at in given if self._all[at].match]
+        standing = [
+            label
+            for at, label in enumerate(labels)
+            if all(self._are_apart(trial, label, later) for later in labels[at + 1 :])
+        ]
+        same = {label.finding for label in standing if label.match == "same"}
+        is_mixed = bool(same) and any(label.match != "same" for label in standing)
+        return is_mixed and same.isdisjoint({finding.key, *finding.aliases})
+
     def _merged(self, given: Given, trial: Trial) -> Given:
         """Where two labelled passages became one finding, a no to one leaves a yes to the other."""
 
-        def are_apart(one: Label, other: Label) -> bool:
-            pairs = list(product(self._places_in(trial, one), self._places_in(trial, other)))
-            return bool(pairs) and not any(a.overlaps(b) for a, b in pairs)
-
         def overruled(label: Label) -> set[QuestionName]:
-            others = (other for other in given.values() if are_apart(label, other))
+            others = (other for other in given.values() if self._are_apart(trial, label, other))
             return {question for other in others for question in _yeses(other)} - _yeses(label)
 
         if len(given) < 2:
@@ -179,6 +195,10 @@ def apply_labels(case: CaseResult, labels: Labels) -> None:
         for finding, given in zip(findings, labels.place(own, trial), strict=True):
             found = finding.verdicts
             _put_on_top(found.match, given if case.kind == "bug" else {}, "match")
+            rating_decides = finding.is_serious and case.severity != "minor"
+            is_the_bug = finding.match == "same"
+            if is_the_bug and rating_decides and labels.may_borrow_rating(finding, given, trial):
+                found.match[-1] = found.match[-1].model_copy(update=_MIXED)
             _put_on_top(found.forward, given, "forward")
             _put_on_top(found.truth, given, "truth")
         for number, of_sibling in theirs.items():

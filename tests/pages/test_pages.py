@@ -30,10 +30,12 @@ from review_backtest.reports.highlight import highlight, prose
 from review_backtest.reports.pages import comparison_page, gate_page, ranking_page, run_page
 from review_backtest.reports.results import results_markdown
 from review_backtest.reports.sarif import live_defects_sarif, sarif_names
+from review_backtest.reports.wording import cost
 from review_backtest.reviewers.snapshot import take_snapshot
 from review_backtest.runs.metrics import change_since
 from review_backtest.scoring.trials import add_commits
 from review_backtest.support.errors import FileError
+from review_backtest.support.usage import Usage
 from sample_runs import BUG, MARKUP, Page, make_case, make_run, run_full_of_markup
 
 
@@ -474,3 +476,13 @@ def test_a_run_of_fewer_repositories_did_not_see_another_history(web, differs):
     whole = make_run(["detected"], repository_tips={"api": "a" * 40, "web": "b" * 40})
     part = make_run(["detected"], repository_tips={"web": web * 40})
     assert any("different histories" in x for x in compare(whole, part).warnings) == differs
+
+
+def test_new_reviews_include_those_that_were_paid_for_and_failed():
+    run = make_run(["detected", "error", "error", "error"])
+    paid, stored, never_begun = (case.trials[0] for case in run.cases[1:])
+    for trial in (paid, stored, never_begun):
+        trial.error, trial.review, trial.usage = "It failed.", None, Usage()
+    paid.usage = Usage(cost=0.5)
+    stored.review, stored.reused = "reviews/unreadable", True
+    assert cost(run).startswith("2 new (1 failed), 0 from the store")

@@ -243,9 +243,15 @@ def isolation(run: Run) -> str:
 
 def cost(run: Run) -> str:
     summary, reviews = run.summary, reviews_of(run.cases)
-    parts = [
-        f"{sum(not t.reused for t in reviews)} new, {sum(t.reused for t in reviews)} from the store"
-    ]
+    failed = {
+        (case.change.id, trial.number)
+        for case in run.cases
+        for trial in case.trials
+        if trial.error is not None and not trial.reused and (trial.review or trial.usage.cost)
+    }
+    new = f"{sum(not t.reused for t in reviews) + len(failed)} new"
+    new += f" ({len(failed)} failed)" * bool(failed)
+    parts = [f"{new}, {sum(t.reused for t in reviews)} from the store"]
     if summary.cost_per_review:
         parts.append(f"{dollars(summary.cost_per_review)} each")
     if run.spent:

@@ -344,3 +344,31 @@ def test_a_draft_is_no_sign_that_a_skill_has_seen_its_case(tmp_path):
     shop.cli("run")
     shop.teach(KINDS["resource-lifetime"].rule)
     assert not any(case["seen"] for case in shop.json("run")["cases"])
+
+
+def test_a_patch_applied_by_hand_is_remembered_from_the_first_run_that_holds_it(tmp_path):
+    shop = make(tmp_path, "'disposal' in skill")
+    add_judge(shop, {"text": HELPS})
+    before = shop.read(SKILL)
+    improve(shop)
+
+    def seen(added):
+        shop.write({SKILL: before + added})
+        return [x["number"] for x in shop.json("run", "--no-judge")["cases"] if x["seen"]]
+
+    assert seen("- Be brief.\n") == []
+    assert seen(f"{HELPS}\n") == seen("- Mind the disposal of what is opened.\n") == [1, 3]
+    assert seen("") == []
+
+
+def test_it_goes_on_without_the_cases_of_a_missing_clone(tmp_path):
+    shop = make(tmp_path, "'disposal' in skill")
+    add_judge(shop, {"text": HELPS})
+    config = shop.read("backtest/config.yaml")
+    shop.write({"backtest/config.yaml": config + "repositories: {api: ../api}\n"})
+    shop.add_case("Api", "a" * 40, "b" * 40, "A full cart is refused.", repository="api")
+    assert "Clone 'api' there" in shop.cli("improve", "--apply", code=3).stderr
+    result = improve(shop)
+    assert (result["learned_cases"], result["held_out_cases"]) == ([1, 3], [2])
+    assert "leaves out 1 case" in result["conclusion"]
+    assert improve(shop, "--apply", "--force")["applied"]

@@ -106,3 +106,11 @@ def test_init_with_several_urls_lists_and_clones_each(tmp_path, site):
     assert site.project.config.repositories == paths
     assert all((site.root / path / "api.py").exists() for path in paths.values())
     assert "{more: ../more}" in site.cli("init", *urls, Repo(tmp_path / "more").root).stdout
+
+
+def test_mining_goes_on_without_a_missing_clone(site):
+    configure(site, web="workspace", api="../api")
+    _, fix = plant(site.repo, "web.py")
+    result = site.cli("mine", code=3)
+    assert "Clone 'api' there" in result.stderr
+    assert fix[:7] in site.read("backtest/test-cases.md")

@@ -82,9 +82,9 @@ def command(
         _print(project, result, ledger.dry_run)
         if limit and not (result.mined or result.settled or result.left_out):
             say("Found no new fix. `backtest add-case` takes any commit, whatever its message.")
-    if result.was_cut_short:
-        if not ledger.refusal:
-            say("The judge keeps failing. Mend that, and run `mine --judge` again.", err=True)
+    if result.was_cut_short and not ledger.refusal:
+        say("The judge keeps failing. Mend that, and run `mine --judge` again.", err=True)
+    if result.was_cut_short or result.missing:
         sys.exit(EXIT_INCOMPLETE)
 
 

@@ -45,6 +45,16 @@ class Repositories:
                 return self[name]
         return self[self.names[0]]
 
+    def missing(self) -> dict[str | None, str]:
+        """Those whose clone is not there, each with what to do about it."""
+        problems = {}
+        for name in [*self.names, *([None] if self._project.clone else [])]:
+            try:
+                find_clone(self._project, name)
+            except GitError as error:
+                problems[name] = str(error)
+        return problems
+
     def spelled(self, typed: str | None) -> str | None:
         """A typed name as the config has it."""
         return self._project.repository_named(typed) if typed else None

@@ -1,7 +1,7 @@
 """`backtest improve`: split the cases, search for edits, and test the winner once."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -33,11 +33,17 @@ from review_backtest.llm.model import Model
 from review_backtest.llm.port import ModelError
 from review_backtest.model.records import SuiteCase
 from review_backtest.reviewers.snapshot import Snapshot
-from review_backtest.running.contamination.tuning import mark_applied, save_tuning, tuning_of
+from review_backtest.running.contamination.tuning import (
+    mark_applied,
+    read_tunings,
+    save_tuning,
+    tuning_of,
+)
 from review_backtest.runs.estimates import Plan
 from review_backtest.runs.evaluator import Evaluator, Work
 from review_backtest.runs.saved import past_runs
 from review_backtest.scoring.judge_choice import ADD_A_JUDGE
+from review_backtest.support.amounts import plural
 from review_backtest.support.errors import BacktestError, IncompleteError
 
 log = logging.getLogger(__name__)
@@ -63,8 +69,8 @@ class Improver:
     def __init__(
         self, evaluator: Evaluator, original: Snapshot, suite: Suite, wishes: Wishes
     ) -> None:
-        if suite.faults:
-            raise IncompleteError(f"{min(suite.faults.values())} Correct or retire that case.")
+        self._all_cases = suite.cases
+        suite, self._left_out = _within_reach(suite, evaluator.repositories.missing())
         self._evaluator, self._project, self._suite = evaluator, evaluator.project, suite
         self._original, self._skill = original, skill_of(self._project, original)
         evaluator.choose_judge([original])
@@ -108,7 +114,7 @@ class Improver:
         result.read_cases, result.choice_cases = _bugs(split.read), _bugs(split.choice)
         result.learned_cases = sorted(result.read_cases + result.choice_cases)
         result.held_out_cases = _bugs(self._held_out.cases)
-        others = [case for case in suite.cases if case.number not in result.read_cases]
+        others = [case for case in self._all_cases if case.number not in result.read_cases]
         self._learnings = without_theirs([x for x in evaluator.learnings if x.check], others)
 
     def _share_out(self, wishes: Wishes) -> None:
@@ -165,6 +171,11 @@ class Improver:
         own = [record for record in self._earlier if record.reviewer == self.result.reviewer]
         now = self.result.version, self.result.suite_version
         if not (own and own[-1].patch and (own[-1].version, own[-1].suite_version) == now):
+            if self._left_out:  # it may be for the whole suite, and a new search is costly
+                raise IncompleteError(
+                    "there is no patch for these cases, and a clone is missing. Restore the clone, "
+                    "or search without it by leaving out --apply."
+                )
             return False
         self.result = own[-1]
         if isinstance(self._skill, FirstSkill):
@@ -183,6 +194,7 @@ class Improver:
             cause = f"the judge failed: {error}" if isinstance(error, ModelError) else error
             result.complete, result.stopped = False, f"incomplete: {cause}"
             result.conclusion = "No gain is shown, as the run is incomplete. Run it again to go on."
+        result.conclusion = f"{result.conclusion} {self._left_out}".strip()
         result.reviews, result.spent = len(self._bench.reviews), self._evaluator.ledger.spent
         save_improvement(self._project, result, self._skill.changes(result.kept) if winner else {})
         if winner:
@@ -192,9 +204,10 @@ class Improver:
             save_tuning(self._project, tuning_of(result.id, versions, added, removed, cases))
 
     def apply(self) -> None:
-        versions = self._original, self._skill.snapshot(self.result.kept)
+        new = self._skill.snapshot(self.result.kept)
         apply_improvement(self._project, self.result, self._skill.changes(self.result.kept))
-        mark_applied(self._project, versions)
+        own = [x for x in read_tunings(self._project) if x.version == new.version]
+        mark_applied(self._project, new, own)
 
     def _search(self) -> Snapshot | None:
         """The winner, unless that is the original."""
@@ -242,6 +255,20 @@ class Improver:
         """New to the store, unless this same test was begun and did not end."""
         first = _TRIALS_APART * (1 + sum(bool(record.held_out) for record in self._earlier)) + 1
         return range(first, first + self.trials)
+
+
+def _within_reach(suite: Suite, missing: Mapping[str | None, str]) -> tuple[Suite, str]:
+    """Without the cases of the `missing` clones, and what to say of that. Other faults stop it."""
+    lost = {x.number for x in suite.cases if x.number in suite.faults and x.repository in missing}
+    problems = " ".join(missing.values())
+    if faults := [fault for number, fault in suite.faults.items() if number not in lost]:
+        remedy = f"It may be in a missing clone: {problems}" if missing else ""
+        raise IncompleteError(f"{min(faults)} {remedy or 'Correct or retire that case.'}")
+    if not lost:
+        return suite, ""
+    left_out = f"This leaves out {plural(len(lost), 'case')}: {problems}"
+    log.warning("%s", left_out)
+    return suite.only({case.number for case in suite.cases} - lost), left_out
 
 
 def _bugs(cases: Sequence[SuiteCase]) -> list[int]:

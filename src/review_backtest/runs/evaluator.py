@@ -15,7 +15,7 @@ from review_backtest.project.folders import Project
 from review_backtest.project.learningfile import read_learnings
 from review_backtest.reviewers.snapshot import Snapshot
 from review_backtest.running.contamination.exposure import Exposure
-from review_backtest.running.contamination.tuning import held_by, read_tunings, told
+from review_backtest.running.contamination.tuning import held_by, mark_applied, read_tunings, told
 from review_backtest.running.isolation import sandbox_for
 from review_backtest.running.privacy import Scrubber
 from review_backtest.running.scheduler import Key, RunOptions, Scheduler, make_reviews
@@ -74,7 +74,10 @@ class Evaluator:
 
     def exposure(self, snapshot: Snapshot) -> Exposure:
         """What the reviewer is told, for finding the cases that it has seen."""
-        return Exposure(told(snapshot), self.learnings, held_by(snapshot, self.tunings))
+        held = held_by(snapshot, self.tunings)
+        if not self.ledger.dry_run:
+            mark_applied(self.project, snapshot, held)
+        return Exposure(told(snapshot), self.learnings, held)
 
     def plan(self, snapshot: Snapshot, suite: Suite, trials: range, fresh: bool = False) -> Plan:
         """What `evaluate` would have to pay for. It raises if the reviewer could not run."""

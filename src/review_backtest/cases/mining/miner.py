@@ -67,16 +67,14 @@ class MiningReport:
     left_out: dict[str, int]  # how many fixes this time, for each reason
     coverage: list[Coverage]  # of all mining so far
     was_cut_short: bool  # the judge could not be asked any more
+    missing: list[str]  # why each repository that was left out could not be read
 
 
 def mine_cases(
     project: Project, options: MineOptions, judge: Model | None, ledger: Ledger
 ) -> MiningReport:
     known, surveys = read_cases(project.cases_file), read_surveys(project)
-    if ledger.dry_run:
-        histories = open_histories(project, options.repository)
-    else:
-        histories = Repositories(project).chosen(options.repository)
+    histories, missing = _histories(project, options.repository, dry_run=ledger.dry_run)
     commits = _commits(histories, options)
     perspectives = known_perspectives(project)
     examiners = {
@@ -124,7 +122,23 @@ def mine_cases(
         left_out=dict(Counter(x.left_out for x in results if x.left_out).most_common()),
         coverage=coverage_of({x.name: surveys[x.name] for x in commits}, suite),
         was_cut_short=search.judge_stopped,
+        missing=missing,
     )
+
+
+def _histories(
+    project: Project, named: str | None, *, dry_run: bool
+) -> tuple[list[History], list[str]]:
+    """Those to mine, and why any other cannot be. One that was asked for by name must be there."""
+    if named or not project.named_clones:
+        chosen = open_histories(project, named) if dry_run else Repositories(project).chosen(named)
+        return chosen, []
+    repositories = Repositories(project)
+    missing = repositories.missing()
+    for problem in missing.values():
+        log.warning("One repository is not mined: %s", problem)
+    present = [repositories[name] for name in repositories.names if name not in missing]
+    return present, list(missing.values())
 
 
 def _commits(histories: Sequence[History], options: MineOptions) -> dict[History, list[Commit]]:

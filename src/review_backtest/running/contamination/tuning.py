@@ -38,6 +38,7 @@ class Tuning(BaseModel):
     reviewer: str
     version: str  # with the patch
     signs: list[Sign]
+    seams: list[str] = []  # the lines that it parts. They are signs once the patch is applied
     commits: list[str]  # hashed, so that a reviewer that reads the file learns none
 
     def covers(self, case: SuiteCase) -> bool:
@@ -80,22 +81,23 @@ def tuning_of(
         reviewer=versions[1].name,
         version=versions[1].version,
         signs=[sign for sign in signs if new.shows(sign) and not old.shows(sign)],
+        seams=_seams(versions),
         commits=sorted(_commits(cases)),
     )
 
 
-def mark_applied(project: Project, versions: tuple[Snapshot, Snapshot]) -> None:
-    """From now on, whatever stands where the patch added text counts as that text reworded."""
+def mark_applied(project: Project, snapshot: Snapshot, held: Iterable[Tuning]) -> None:
+    """From now on, whatever stands where these patches added text counts as that text reworded."""
+    for tuning in held:
+        if tuning.seams and tuning.reviewer == snapshot.name:
+            signs = [Sign(it="lacks", text=seam) for seam in tuning.seams]
+            save_tuning(project, tuning.model_copy(update={"signs": signs, "seams": []}))
+
+
+def _seams(versions: tuple[Snapshot, Snapshot]) -> list[str]:
     old, new = map(told, versions)
-    signs = [
-        Sign(it="lacks", text=seam)
-        for name in old
-        if old[name] != new[name]
-        for seam in _parted_lines(old[name], new[name])
-    ]
-    tunings = [x for x in read_tunings(project) if x.version == versions[1].version]
-    if signs and tunings:
-        save_tuning(project, tunings[-1].model_copy(update={"signs": signs}))
+    changed = (name for name in old if old[name] != new.get(name, old[name]))
+    return [seam for name in changed for seam in _parted_lines(old[name], new[name])]
 
 
 def _parted_lines(before: bytes, after: bytes) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""How often the gate fails a simulated reviewer, with all default metrics on, and what it buys.
+"""How often the gate fails a simulated reviewer, with defects found on too, and what it buys.
 
     python -m benchmarks.deciding.gate [--repeats 1000] [--cases 40] [--clean 0] [--mix usual]
         [--seed 1]
@@ -22,6 +22,7 @@ from review_backtest.deciding.compare import compare
 from review_backtest.deciding.gate.rules import Rule, rules_from, with_margin
 from review_backtest.deciding.gate.sampling import Sample
 from review_backtest.deciding.gate.verdict import GateResult, weigh
+from review_backtest.project.config import GateConfig
 
 
 def lose_one(reviewer: Reviewer, rng: random.Random) -> Reviewer | None:
@@ -30,6 +31,7 @@ def lose_one(reviewer: Reviewer, rng: random.Random) -> Reviewer | None:
     return lost and reviewer.with_rates(lambda case: 0 if case is lost else case.rate)
 
 
+METRICS = GateConfig(metrics={"defects_found": {"class": "optimization"}}).metrics
 CHANGES = {
     "unchanged": lambda reviewer, _: reviewer,
     "recall drops 20 points": lambda reviewer, _: reviewer.dropped(20),
@@ -81,7 +83,7 @@ def gate_once(
     while new is None:  # a suite with no reliable case has none to lose
         base = Reviewer.draw(rng, cases, clean, mix)
         new = CHANGES[change](base, rng)
-    return Gated(gate_sides(rng, base, new, rules_from({}), trials), new.recall)
+    return Gated(gate_sides(rng, base, new, rules_from(METRICS), trials), new.recall)
 
 
 def show_changes(args: argparse.Namespace) -> None:

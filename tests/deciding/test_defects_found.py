@@ -42,16 +42,20 @@ def test_cases_on_one_change_are_one_piece_of_evidence():
     assert (found.changes, found.verdict) == (1, "NO_CLEAR_CHANGE")
 
 
-def test_the_gate_blocks_on_far_fewer_defects_and_has_no_row_without_a_judge():
-    assert gate(MANY, FEW).reason == "Blocked by defects_found."
-    assert gate(FEW, MANY, cost={"class": "informational"}).verdict == "STABLE"
-    assert gate(MANY, FEW, defects_found={"class": "informational"}).verdict == "STABLE"
+ASKED_FOR = {"defects_found": {"class": "optimization"}}
+
+
+def test_the_gate_blocks_on_far_fewer_defects_if_asked_to_and_has_no_row_without_a_judge():
+    by_default = gate(MANY, FEW)
+    assert (by_default.verdict, row(by_default, "defects_found").status) == ("STABLE", "LOG")
+    assert gate(MANY, FEW, **ASKED_FOR).reason == "Blocked by defects_found."
+    assert gate(FEW, MANY, cost={"class": "informational"}, **ASKED_FOR).verdict == "STABLE"
     assert "defects_found" not in [check.metric for check in gate(run("+"), run("+")).checks]
 
 
 def test_a_margin_allows_as_large_a_share_of_defects_as_of_recall():
     def within_ten(new):
-        return weigh(Sample(MANY, new, with_margin(rules(), 10), 1))
+        return weigh(Sample(MANY, new, with_margin(rules(**ASKED_FOR), 10), 1))
 
     slightly_fewer = within_ten(finding(*[3, 4, 3, 3] * 10, cost=1))
     assert (slightly_fewer.verdict, row(slightly_fewer, "defects_found").status) == (
@@ -63,8 +67,8 @@ def test_a_margin_allows_as_large_a_share_of_defects_as_of_recall():
     assert far_fewer.verdict == "UNSTABLE"
 
 
-def test_the_ranking_does_not_choose_a_cheap_reviewer_that_finds_far_fewer():
-    assert choose(rank([MANY, FEW])).reviewer == "deep"
+def test_the_ranking_says_that_a_cheap_reviewer_finds_far_fewer():
+    assert "deep finds clearly more defects than team" in choose(rank([MANY, FEW])).reason
 
 
 def test_a_loss_just_at_the_margin_seldom_gets_a_yes():

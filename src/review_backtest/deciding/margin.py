@@ -34,13 +34,6 @@ class Margin(BaseModel):
     time_saving: float | None = None
     defects_found: DefectsMargin | None = None  # None without a judge
 
-    @property
-    def is_met(self) -> bool:
-        """Recall is shown to be within it, and defects found are not shown to be beyond it."""
-        return self.answer == "yes" and not (
-            self.defects_found and self.defects_found.answer == "no"
-        )
-
 
 def within_margin(
     differences: Sequence[Fraction], points: float, alpha: float = MARGIN_ALPHA

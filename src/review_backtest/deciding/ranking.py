@@ -163,6 +163,11 @@ def _bugs(run: Run) -> list[CaseResult]:
 def choose(places: Sequence[Standing]) -> Choice:
     """The first, unless a cheaper one is shown to be within the margin or might be."""
     choice = _choice(places[0], [place for place in places if place.margin])
+    if fewer := [place.reviewer for place in places if place.fewer_defects]:
+        choice.reason += (
+            f" Beside recall, {places[0].reviewer} finds clearly more defects than "
+            f"{' and '.join(fewer)}."
+        )
     if places[0].cases and any(place.provisional for place in places):
         choice.reason += " Recall is provisional, so let a judge score the runs before you act."
     return choice
@@ -176,7 +181,7 @@ def _choice(first: Standing, others: Sequence[Standing]) -> Choice:
     if not others:
         return _use(first, "the others failed on most cases.")
     cheaper = [x for x in others if x.cost is not None and x.cost < (first.cost or 0)]
-    if enough := [x for x in cheaper if x.margin and x.margin.is_met]:
+    if enough := [x for x in cheaper if x.margin and x.margin.answer == "yes"]:
         best = min(enough, key=lambda place: place.cost or 0)
         return _use(
             best,
@@ -188,8 +193,6 @@ def _choice(first: Standing, others: Sequence[Standing]) -> Choice:
     if not close:
         lead = f"{_figures(first)}, against {_figures(others[0])} for {others[0].reviewer}"
         return _use(first, f"it catches clearly more bugs, {lead}.")
-    if not (close := [place for place in close if not place.fewer_defects]):
-        return _use(first, "recall does not tell them apart, but it finds clearly more defects.")
     rivals = [x for x in close if x in cheaper or None in (x.cost, first.cost)]
     if not rivals:
         return _use(
@@ -210,7 +213,7 @@ def _figures(place: Standing) -> str:
 
 def _undecided(first: Standing, rival: Standing) -> str:
     told = f"{first.reviewer} caught {_figures(first)}, and {rival.reviewer} {_figures(rival)}."
-    if rival.margin and rival.margin.is_met:
+    if rival.margin and rival.margin.answer == "yes":
         return (
             f"Either will do: {told} Their recall is within {MARGIN_POINTS} points, and their "
             "costs are not both known."

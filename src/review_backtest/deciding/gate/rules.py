@@ -10,7 +10,7 @@ from review_backtest.project.config import MetricClass, MetricSettings
 DEFAULT_CLASSES: dict[str, MetricClass] = {
     "regressions": "blocking",
     "recall": "blocking",
-    "defects_found": "optimization",
+    "defects_found": "informational",
     "false_alarms": "optimization",
     "noise": "optimization",
     "wrong": "optimization",

@@ -71,6 +71,12 @@ def test_the_ranking_says_that_a_cheap_reviewer_finds_far_fewer():
     assert "deep finds clearly more defects than team" in choose(rank([MANY, FEW])).reason
 
 
+def test_the_ranking_says_when_the_first_is_far_noisier():
+    padded, plain = run(*"+" * 9, noise=7, name="padded"), run(*"-" * 9, noise=1)
+    assert "padded is noisier: 7.0 findings" in choose(rank([padded, plain])).reason
+    assert "noisier" not in choose(rank([run(*"+" * 9, noise=1, name="best"), plain])).reason
+
+
 def test_a_loss_just_at_the_margin_seldom_gets_a_yes():
     rng, answers = random.Random(1), []
     for _ in range(400):

@@ -168,9 +168,24 @@ def choose(places: Sequence[Standing]) -> Choice:
             f" Beside recall, {places[0].reviewer} finds clearly more defects than "
             f"{' and '.join(fewer)}."
         )
+    choice.reason += _noise_of_the_first(places)
     if places[0].cases and any(place.provisional for place in places):
         choice.reason += " Recall is provisional, so let a judge score the runs before you act."
     return choice
+
+
+def _noise_of_the_first(places: Sequence[Standing]) -> str:
+    """Guessing a great deal catches bugs too, so a lead that may come from that is told."""
+    noise = MEASURES["noise"]
+    own = places[0].measures["noise"] or 0
+    for place in places:
+        theirs = place.measures["noise"]
+        if theirs is not None and own - theirs > max(noise.band_amount, noise.band_share * theirs):
+            return (
+                f" {places[0].reviewer} is noisier: {own:.1f} findings a review that nothing bore "
+                f"out, against {theirs:.1f} for {place.reviewer}."
+            )
+    return ""
 
 
 def _choice(first: Standing, others: Sequence[Standing]) -> Choice:

@@ -1,4 +1,4 @@
-"""Defects found, between two runs: a second answer beside recall's, which often comes sooner."""
+"""Defects found, between two runs: a second answer beside recall's."""
 
 from collections.abc import Sequence
 from fractions import Fraction

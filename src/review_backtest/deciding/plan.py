@@ -197,6 +197,7 @@ def _trials_by_case(runs: Iterable[Run]) -> tuple[list[list[Trial]], list[CaseRe
             seen.setdefault(case.id, case)
         elif case.id not in seen and scorings.setdefault(case.id, case.scored_as) == case.scored_as:
             for trial in case.evaluated:
-                bare = trial.model_copy(update={"findings": [], "dropped": []})
-                trials.setdefault(case.id, {}).setdefault((trial.review, trial.reviewed_at), bare)
+                trials.setdefault(case.id, {}).setdefault(
+                    trial.review_key, trial.without_findings()
+                )
     return [list(each.values()) for each in trials.values()], list(seen.values())

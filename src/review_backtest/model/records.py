@@ -115,6 +115,15 @@ class Trial(BaseModel):
     judged: bool = False  # a judge was to decide its matches, and its forward verdicts with defects
     defects_found: int | None = None  # known bugs caught, and other defects that were later fixed
 
+    @property
+    def review_key(self) -> object:
+        """The same for one review in every run that took it from the store."""
+        return self.review, self.reviewed_at
+
+    def without_findings(self) -> "Trial":
+        """A small copy, since the findings of hundreds of runs would fill the memory."""
+        return self.model_copy(update={"findings": [], "dropped": []})
+
     def is_verified_defect(self, finding: ScoredFinding) -> bool:
         """Such a finding is neither noise nor a false alarm."""
         return self.verified and finding.truth == "defect"

@@ -46,7 +46,7 @@ DIMENSIONS = {
 class Observed:
     """One stored review."""
 
-    trial: Trial  # without its findings, as those of hundreds of runs would fill the memory
+    trial: Trial  # without its findings
     values: dict[str, float | None]  # by dimension
     case: int
     commit: str
@@ -58,7 +58,7 @@ class Observed:
 
     @property
     def key(self) -> object:
-        return self.trial.review, self.trial.reviewed_at
+        return self.trial.review_key
 
 
 Known = list[tuple[Observed, float]]  # reviews, each with its value of one dimension
@@ -74,7 +74,7 @@ def observe(runs: Iterable[Run]) -> list[Observed]:
         scorer = run.scorer_version, run.judge and run.judge.name
         for case, trial in ((each, trial) for each in run.cases for trial in each.evaluated):
             new = Observed(
-                trial.model_copy(update={"findings": [], "dropped": []}),
+                trial.without_findings(),
                 {name: quantity.take(trial) for name, quantity in DIMENSIONS.items()},
                 case.number,
                 case.change.id,

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from agents import serving_claude
 from helpers import CODE, Site
 
 
@@ -18,6 +19,13 @@ def own_environment(tmp_path_factory, monkeypatch):
     for name in os.environ.keys() - {"PATH", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def api(tmp_path, monkeypatch):
+    """A scripted model for the real `claude`."""
+    with serving_claude(tmp_path, monkeypatch) as api:
+        yield api
 
 
 @pytest.fixture

@@ -13,7 +13,6 @@ from agents import (
     add_bug,
     bash,
     only_trial,
-    serving_claude,
     skill,
     tool_results,
 )
@@ -28,12 +27,6 @@ IN_DOUBT = (
     "the reading is in doubt: it has prose in no strict shape, which only a judge can read for sure"
 )
 REPORTED = {"file": "pages.py", "line": 2, "summary": FINDING, "failure_scenario": "11 rows"}
-
-
-@pytest.fixture
-def api(tmp_path, monkeypatch):
-    with serving_claude(tmp_path, monkeypatch) as api:
-        yield api
 
 
 def save(path, content):

@@ -5,19 +5,13 @@ import sys
 
 import pytest
 
-from agents import DESCRIPTION, FINDING, add_bug, only_trial, serving_claude
+from agents import DESCRIPTION, FINDING, add_bug, only_trial
 from review_backtest.running import scheduler
 
 ANSWER = json.dumps(
     {"findings": [{"path": "pages.py", "line": 2, "severity": "critical", "description": FINDING}]}
 )
 BUSY = {"status": 429, "headers": {"retry-after-ms": "1"}}
-
-
-@pytest.fixture
-def api(tmp_path, monkeypatch):
-    with serving_claude(tmp_path, monkeypatch) as api:
-        yield api
 
 
 def configure(site, **keys):

@@ -16,7 +16,6 @@ from agents import (
     add_bug,
     bash,
     only_trial,
-    serving_claude,
     tool_results,
 )
 from helpers import Repo, write
@@ -53,12 +52,6 @@ def workflow(env=None, **inputs):
 
 def inline(body=FINDING, **more):
     return {"tool": INLINE, "input": {"path": "pages.py", "line": 2, "body": body, **more}}
-
-
-@pytest.fixture
-def api(tmp_path, monkeypatch):
-    with serving_claude(tmp_path, monkeypatch) as api:
-        yield api
 
 
 def test_arguments_are_split_as_the_action_does_and_a_title_stays_text():

@@ -13,7 +13,6 @@ from agents import (
     add_bug,
     bash,
     only_trial,
-    serving_claude,
     tool_results,
 )
 from review_backtest.reviewers.snapshot import take_snapshot
@@ -21,12 +20,6 @@ from workflows import FILE, MAY_POST, NUMBER, agent, follow_the_message, of_jobs
 
 POST = bash(f"gh pr comment 1 --body '{REVIEW}'")
 DIFF = {"id": "diff", "run": "git fetch origin main\ngit diff origin/main...HEAD > /tmp/pr.diff"}
-
-
-@pytest.fixture
-def api(tmp_path, monkeypatch):
-    with serving_claude(tmp_path, monkeypatch) as api:
-        yield api
 
 
 def task_of(site):
